@@ -1,0 +1,123 @@
+"""The commands and their options."""
+
+import argparse
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+_CORPUS = "a folder, a manifest, a feature table, an audformat database or audb:NAME"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {message} (see {self.prog} --help)\n")
+
+
+def _whole_number(least: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not text.isdecimal() or int(text) < least:
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least {least}")
+        return int(text)
+
+    return parse
+
+
+def _positive(text: str) -> float:
+    try:
+        if 0 < float(text) < float("inf"):
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a positive number")
+
+
+def _folds(text: str) -> int | str:
+    return text if text == "speaker" else _whole_number(2)(text)
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
+
+
+def _pairs(text: str) -> list[tuple[str, str]]:
+    pairs = [item.partition("=") for item in _names(text)]
+    if not all(name and sign for name, sign, _ in pairs):
+        raise argparse.ArgumentTypeError(f"{text!r} is not of the form NAME=VALUE")
+    return [(name.strip(), value.strip()) for name, _, value in pairs]
+
+
+_NAMES: dict[str, Any] = {"type": _names, "action": "extend", "default": []}
+_PAIRS: dict[str, Any] = {"type": _pairs, "action": "extend", "default": []}
+
+
+def _reading(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("reading the corpus").add_argument
+    add(
+        "--labels",
+        help="acted or voice (CREMA-D), 5 or 2 (FAU-Aibo), an audformat table, or a feature table's manifest",
+    )
+    add("--pattern", help="where speaker and label stand in each path, as in '{label}/{speaker}_*'")
+    add("--column", metavar="ROLE=NAME", help="a table's name for a column, as in speaker=actor", **_PAIRS)
+    add("--merge", metavar="OLD=NEW", help="merge a class into another, as in excited=happy", **_PAIRS)
+    add("--drop", metavar="CLASS,...", help="leave these classes out", **_NAMES)
+    add("--keep", metavar="CLASS,...", help="use only these classes", **_NAMES)
+    add("--assume-speakers", choices=("each-clip", "one"), help="what to assume when speakers are unknown")
+
+
+def _features(parser: argparse.ArgumentParser, default: str) -> None:
+    _reading(parser)
+    add = parser.add_argument_group("features").add_argument
+    add(
+        "--features",
+        help="is09, is10, emobase, egemaps, compare, emo_large, whisper-<size>, several joined by +, an openSMILE "
+        f".conf file, a Whisper folder, or a feature table (default: {default})",
+    )
+    add("--skip-unreadable", action="store_true", help="leave out clips that cannot be read, and record them")
+    add("--distributed", action="store_true", help="share the work among hosts through jax.distributed")
+    parser.set_defaults(default_features=default)
+
+
+def _splitting(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("the split (default: the corpus's own, or five folds)").add_argument
+    add("--test-speakers", metavar="IDS", help="ids, ranges and wildcards, as in 1051-1091 or 03,08")
+    add("--folds", type=_folds, metavar="N", help="a number of folds, or 'speaker' for one a speaker")
+
+
+def _output(parser: argparse.ArgumentParser, seeds: int | None = None) -> None:
+    add = parser.add_argument_group("output").add_argument
+    if seeds:
+        add("--seeds", type=_whole_number(1), default=seeds, metavar="N", help=f"how many seeds (default: {seeds})")
+    add("--out", metavar="DIR", help="a folder for tables, figures and predictions; an interrupted run resumes from it")
+    add("--overwrite", action="store_true", help="replace a finished run in that folder")
+    add("--no-report", action="store_true", help="write only the CSV files and run.json")
+
+
+def _ensemble(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("corpus", help=_CORPUS)
+    add = parser.add_argument_group("the model").add_argument
+    add("--members", type=_whole_number(1), metavar="N", help="networks in an ensemble (default: 8 to 32, by the skew)")
+    add("--hidden", type=_whole_number(1), metavar="N", help="hidden units (default: 30)")
+    add("--epochs", type=_whole_number(1), metavar="N", help="passes over the training clips (default: 30)")
+    add("--min-steps", type=_whole_number(0), metavar="N", help="the fewest training steps (default: 360)")
+    add("--learning-rate", type=_positive, metavar="RATE", help="Adam's step size (default: 0.001)")
+    add("--out-of-fold", action="store_true", help="train the stackers on outputs for unseen speakers")
+    add("--cshe-target", choices=("pooled", "normal"), default="pooled", help="the distribution to equalise onto")
+    add("--soft-labels", action="store_true", help="train on listeners' votes")
+    _features(parser, "is09")
+    _splitting(parser)
+    _output(parser, seeds=5)
+
+
+_COMMANDS: dict[str, tuple[str, Callable[[argparse.ArgumentParser], None]]] = {
+    "demo": ("both studies on small synthesised corpora", _output),
+    "ensemble": ("balanced ensembles and CSHE: Tables 2 to 4 of Shih, Chen and Wu", _ensemble),
+}
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="serjax", description="Speech emotion recognition as pure JAX functions.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, (summary, add_options) in _COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        add_options(command)
+        command.add_argument("--quiet", action="store_true", help="show no progress")
+    return parser

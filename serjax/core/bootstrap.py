@@ -1,0 +1,46 @@
+"""A bootstrap over speakers, because a speaker's clips are not independent."""
+
+from functools import partial
+
+import chex
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from serjax.core.arrays import matmul
+from serjax.core.metrics import mean_recall
+from serjax.core.randomness import random_below
+
+_VALUES_AT_ONCE = 2**22
+
+
+@partial(jax.jit, static_argnames="draws")
+def bootstrap_ua(
+    key: PRNGKeyArray,
+    hits: Float[Array, "*systems speakers classes"],
+    totals: Float[Array, "speakers classes"],
+    draws: int = 2000,
+) -> Float[Array, "draws *systems"]:
+    """The UA of each system on each resample of the speakers. All systems share the resamples, so they are paired.
+
+    Args:
+        key: Chooses the resamples.
+        hits: How many of each speaker's clips of each class were recognised.
+        totals: How many clips of each class each speaker has.
+        draws: How many resamples.
+
+    >>> bootstrap_ua(jax.random.key(0), jnp.array([[1.0, 2], [1, 2]]), jnp.full((2, 2), 2.0), draws=2).tolist()
+    [0.75, 0.75]
+    """
+    chex.assert_rank(totals, 2)
+    chex.assert_equal_shape_suffix([hits, totals], 2)
+    speakers = len(totals)
+    by_speaker = jnp.moveaxis(hits, -2, 0)
+
+    def resample(number: Array) -> Array:
+        picks = random_below(key, jnp.arange(speakers), speakers, number)
+        times = jnp.zeros(speakers).at[picks].add(1, mode="promise_in_bounds")
+        drawn = matmul(times, by_speaker.reshape(speakers, -1)).reshape(by_speaker.shape[1:])
+        return mean_recall(drawn, matmul(times, totals))
+
+    return jax.lax.map(resample, jnp.arange(draws), batch_size=min(draws, max(1, _VALUES_AT_ONCE // speakers)))

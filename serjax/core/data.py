@@ -1,0 +1,74 @@
+"""The one pytree that every learner is fitted on."""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import Bool, Float, Int
+
+from serjax.core.arrays import AnyArray, namespace
+
+
+class Data(NamedTuple):
+    """Training data of a fixed shape.
+
+    Attributes:
+        x: Features.
+        targets: A distribution over classes for each clip. Hard labels are one-hot.
+        mask: True for the rows to learn from. The others are padding or test clips, and change nothing.
+        speakers: An integer for each speaker. Whatever splits the data while fitting splits by these.
+    """
+
+    x: Float[AnyArray, "clips features"]
+    targets: Float[AnyArray, "clips classes"]
+    mask: Bool[AnyArray, " clips"]
+    speakers: Int[AnyArray, " clips"]
+
+    @property
+    def classes(self) -> int:
+        return self.targets.shape[-1]
+
+    @property
+    def labels(self) -> Int[AnyArray, " clips"]:
+        """The most probable class of each clip."""
+        return self.targets.argmax(axis=-1)
+
+    @property
+    def mass(self) -> Float[AnyArray, "clips classes"]:
+        """The targets, with zeros in masked rows."""
+        return namespace(self.targets).where(self.mask[:, None], self.targets, 0)
+
+    @property
+    def counts(self) -> Int[AnyArray, " classes"]:
+        """How many unmasked clips have each label."""
+        return class_counts(self.labels, self.classes, self.mask)
+
+
+def class_counts(
+    labels: Int[AnyArray, " clips"], classes: int, mask: Bool[AnyArray, " clips"]
+) -> Int[AnyArray, " classes"]:
+    return ((labels[:, None] == namespace(labels).arange(classes)) & mask[:, None]).sum(axis=0)
+
+
+def make_data(x: Any, labels: Any, classes: int, *, speakers: Any = None, mask: Any = None) -> Data:
+    """Data from integer labels. Without `speakers`, all clips count as one speaker's.
+
+    >>> make_data(jnp.zeros((3, 4)), jnp.array([0, 2, 2]), classes=3).counts
+    Array([1, 0, 2], dtype=int32)
+    """
+    targets = (jnp.asarray(labels)[:, None] == jnp.arange(classes)).astype(jnp.float32)
+    return Data(
+        jnp.asarray(x, jnp.float32),
+        targets,
+        jnp.ones(len(targets), bool) if mask is None else jnp.asarray(mask, bool),
+        jnp.zeros(len(targets), int) if speakers is None else jnp.asarray(speakers),
+    )
+
+
+def deal_speakers(
+    speakers: Int[AnyArray, " clips"], mask: Bool[AnyArray, " clips"], folds: int
+) -> Int[AnyArray, " clips"]:
+    """Each clip's fold, when the unmasked speakers are sorted and dealt in turn."""
+    xp = namespace(speakers)
+    ordered = xp.sort(xp.where(mask, speakers, xp.iinfo(speakers.dtype).max))
+    ranks = xp.cumsum(xp.diff(ordered, prepend=ordered[:1]) != 0)
+    return ranks[xp.minimum(xp.searchsorted(ordered, speakers), len(ordered) - 1)] % folds

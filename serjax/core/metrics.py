@@ -1,0 +1,60 @@
+"""Confusion matrices, and the accuracies that follow from them. Results are fractions, not percent."""
+
+import chex
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from serjax.core.arrays import AnyArray, matmul, namespace
+
+
+def confusion_matrix(
+    truth: Int[AnyArray, " clips"],
+    predicted: Int[AnyArray, " clips"],
+    classes: int,
+    mask: Bool[AnyArray, " clips"] | None = None,
+) -> Float[AnyArray, "classes classes"]:
+    """Counts with the true class in rows and the predicted one in columns."""
+    chex.assert_rank([truth, predicted], 1)
+    chex.assert_equal_shape([truth, predicted])
+    rows, columns = (labels[:, None] == np.arange(classes) for labels in (truth, predicted))
+    if mask is not None:
+        rows = rows & mask[:, None]
+    product = np.matmul if namespace(rows) is namespace(columns) is np else matmul
+    return product(1.0 * rows.T, 1.0 * columns)
+
+
+def recalls(confusion: Float[AnyArray, "*batch classes classes"]) -> Float[AnyArray, "*batch classes"]:
+    """The share of each class's clips that were recognised, and NaN for a class with no clips."""
+    xp, totals = namespace(confusion), confusion.sum(axis=-1)
+    return xp.where(totals > 0, _hits(confusion) / xp.where(totals > 0, totals, 1), xp.nan)
+
+
+def mean_recall(
+    hits: Float[AnyArray, "*batch classes"], totals: Float[AnyArray, "*batch classes"]
+) -> Float[AnyArray, "*batch"]:
+    """UA from each class's hits and clips."""
+    present = totals > 0
+    return (hits / namespace(totals).where(present, totals, 1)).sum(axis=-1) / present.sum(axis=-1)
+
+
+def unweighted_accuracy(confusion: Float[AnyArray, "*batch classes classes"]) -> Float[AnyArray, "*batch"]:
+    """UA: the mean recall of the classes that have clips.
+
+    >>> float(unweighted_accuracy(np.array([[8, 2], [1, 1]])))
+    0.65
+    """
+    return mean_recall(_hits(confusion), confusion.sum(axis=-1))
+
+
+def weighted_accuracy(confusion: Float[AnyArray, "*batch classes classes"]) -> Float[AnyArray, "*batch"]:
+    """WA: the share of all clips that were recognised."""
+    return _hits(confusion).sum(axis=-1) / confusion.sum(axis=(-2, -1))
+
+
+def macro_f1(confusion: Float[AnyArray, "*batch classes classes"]) -> Float[AnyArray, "*batch"]:
+    """The mean F1 of the classes that have clips or predictions, as scikit-learn computes it."""
+    return mean_recall(2 * _hits(confusion), confusion.sum(axis=-1) + confusion.sum(axis=-2))
+
+
+def _hits(confusion: AnyArray) -> AnyArray:
+    return namespace(confusion).diagonal(confusion, axis1=-2, axis2=-1)

@@ -1,0 +1,48 @@
+"""Mapping over a leading axis, split among devices."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.sharding import Mesh, PartitionSpec
+
+AXIS = "serjax"
+
+
+def device_mesh(devices: Sequence[Any] | None = None) -> Mesh:
+    return Mesh(np.array(devices or jax.devices()), (AXIS,))
+
+
+def sharded(devices: Sequence[Any] | None = None) -> AbstractContextManager[Any]:
+    """A context in which an ensemble's members are split among these devices (by default, all).
+
+    Outside it, the core never moves an array to another device. Enter it outside `jax.jit`.
+    """
+    return jax.set_mesh(device_mesh(devices))
+
+
+def map_leading(function: Callable[[Any, Any], Any], shared: Any, mapped: Any, chunk: int | None = None) -> Any:
+    """`vmap` of `function(shared, item)` over the leading axis of `mapped`, `chunk` items at a time.
+
+    Within `sharded`, the outermost call splits the axis among the devices, whether or not it divides evenly.
+    """
+
+    def local(shared: Any, mapped: Any) -> Any:
+        count = len(jax.tree.leaves(mapped)[0])
+        if chunk != 1 and (chunk is None or chunk >= count):
+            return jax.vmap(function, (None, 0))(shared, mapped)
+        return jax.lax.map(lambda item: function(shared, item), mapped, batch_size=None if chunk == 1 else chunk)
+
+    mesh = jax.sharding.get_abstract_mesh()
+    if AXIS not in mesh.axis_names or AXIS in mesh.manual_axes or mesh.shape[AXIS] == 1:
+        return local(shared, mapped)
+    count = len(jax.tree.leaves(mapped)[0])
+    padding = -count % mesh.shape[AXIS]
+    if padding:
+        mapped = jax.tree.map(lambda leaf: jnp.concatenate([leaf, leaf[np.arange(padding) % count]]), mapped)
+    split = PartitionSpec(AXIS)
+    results = jax.shard_map(local, in_specs=(PartitionSpec(), split), out_specs=split, check_vma=False)(shared, mapped)
+    return jax.tree.map(lambda leaf: leaf[:count], results) if padding else results

@@ -1,0 +1,100 @@
+"""Scaling features: z-scores from training clips or within groups, and Weka's unit range."""
+
+from typing import NamedTuple
+
+import chex
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from serjax.core.arrays import fold_blocks, full_mask, matmul, namespace, rows_where, take
+
+ROWS_A_BLOCK = 32
+
+
+class Scaling(NamedTuple):
+    """The map `(x - centre) * factor`. A feature that was constant has a factor of 0."""
+
+    centre: Float[Array, " features"]
+    factor: Float[Array, " features"]
+
+    def __call__(self, x: Float[Array, "*batch features"]) -> Float[Array, "*batch features"]:
+        return (x - self.centre) * self.factor
+
+
+def reciprocal(spread: Array) -> Array:
+    """`1 / spread`, and 0 where there is none."""
+    xp, usable = namespace(spread), spread > 1e-30
+    return xp.where(usable, 1 / xp.where(usable, spread, 1), 0)
+
+
+def _deviation(variance: Array) -> Array:
+    """A square root whose gradient at zero is not NaN."""
+    xp = namespace(variance)
+    return xp.where(variance > 0, xp.sqrt(xp.where(variance > 0, variance, 1)), 0)
+
+
+def fit_zscore(x: Float[Array, "clips features"], mask: Bool[Array, " clips"] | None = None) -> Scaling:
+    """The scaling to zero mean and unit deviation over the unmasked clips. NumPy arrays stay in NumPy.
+
+    >>> x = jnp.array([[1.0, 7.0], [3.0, 7.0]])
+    >>> fit_zscore(x)(x)
+    Array([[-1.,  0.],
+           [ 1.,  0.]], dtype=float32)
+    """
+    chex.assert_rank(x, 2)
+    xp = namespace(x) if mask is None or namespace(mask) is namespace(x) else jnp
+    mask = xp.ones(len(x), bool) if mask is None else mask
+    # Measuring from a real clip makes a constant feature exactly zero, and dividing by the peak prevents overflow.
+    origin = xp.asarray(x)[mask.argmax()]
+    offsets = xp.where(mask[:, None], x - origin, 0.0)
+    peak = xp.maximum(offsets.max(axis=0), -offsets.min(axis=0))
+    offsets *= reciprocal(peak)
+    share = (mask / mask.sum()).astype(offsets.dtype)
+    average = matmul if xp is jnp else xp.matmul
+    mean = average(share, offsets)
+    offsets -= mean
+    offsets *= offsets
+    return Scaling(origin + mean * peak, reciprocal(_deviation(average(share, offsets)) * peak))
+
+
+def zscore_within(
+    x: Float[Array, "clips features"], groups: Int[Array, " clips"], mask: Bool[Array, " clips"] | None = None
+) -> Float[Array, "clips features"]:
+    """Z-scores within each group of clips, such as a speaker or a corpus. Masked rows become zeros."""
+    chex.assert_rank([x, groups], [2, 1])
+    xp = jnp if jnp in (namespace(x), namespace(groups), mask is not None and namespace(mask)) else namespace(x)
+    if xp is not jnp:
+        # On the host the groups can be cut out, which reads each row once.
+        result, order = xp.zeros(x.shape, xp.float32), xp.argsort(groups, kind="stable")
+        order = order if mask is None else order[mask[order]]
+        for rows in xp.split(order, xp.flatnonzero(xp.diff(groups[order])) + 1):
+            part = x[rows]
+            result[rows] = fit_zscore(part)(part)
+        return result
+    mask = full_mask(mask, len(x))
+    _, first, group = jnp.unique(
+        jnp.where(mask, groups, jnp.iinfo(groups.dtype).max), return_index=True, return_inverse=True, size=len(x)
+    )
+
+    def mean(values: Array) -> Array:
+        return jax.ops.segment_sum(values, group, len(x))[group] / jnp.bincount(group, length=len(x))[group, None]
+
+    offsets = jnp.where(mask[:, None], x - jnp.asarray(x)[first[group]], 0.0)
+    offsets *= reciprocal(jax.ops.segment_max(jnp.abs(offsets), group, len(x))[group])
+    offsets -= mean(offsets)
+    return offsets * reciprocal(_deviation(mean(offsets**2)))
+
+
+def column_ranges(x: Float[Array, "clips features"], mask: Bool[Array, " clips"]) -> tuple[Array, Array, Array]:
+    """The least, greatest and mean value of each feature over the unmasked clips."""
+    rows, count = rows_where(mask)
+    origin = take(x, rows[0])
+
+    def step(found: tuple[Array, Array, Array], block: Array, real: Array) -> tuple[Array, Array, Array]:
+        values, (low, high, total) = take(x, block), found
+        total += matmul(real.astype(values.dtype), values - origin)
+        return jnp.minimum(low, values.min(axis=0)), jnp.maximum(high, values.max(axis=0)), total
+
+    low, high, total = fold_blocks(step, (origin, origin, jnp.zeros_like(origin)), rows, count, ROWS_A_BLOCK)
+    return low, high, origin + total / jnp.maximum(count, 1)

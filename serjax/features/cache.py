@@ -1,0 +1,103 @@
+"""Features on disk, keyed by the audio's content and the extractor's settings.
+
+Each batch of rows is a file of its own, written under a fresh name and never changed. So no lock is needed, also on
+a network file system, and a killed run or a full disk can lose only the batch being written. Zip's checksums catch
+damage, and a damaged batch is simply extracted again.
+"""
+
+import hashlib
+import json
+import shutil
+import uuid
+import zipfile
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from serjax.errors import InputError
+from serjax.files import atomic_path, cache_folder
+from serjax.progress import log
+
+KEY_BYTES = 16
+_PARTS = ("features", "programs")
+
+
+def digest(content: bytes | memoryview) -> bytes:
+    return hashlib.sha256(content).digest()[:KEY_BYTES]
+
+
+def file_digest(path: str) -> bytes:
+    """The whole content is hashed every time: an edit may leave the size and the date as they were."""
+    content = hashlib.sha256()
+    with open(path, "rb", buffering=0) as stream:
+        while block := stream.read(2**18):
+            content.update(block)
+    return content.digest()[:KEY_BYTES]
+
+
+class FeatureCache:
+    """The rows of one extractor, each with a digest of the recording's decoded samples."""
+
+    def __init__(self, fingerprint: str) -> None:
+        self.folder = cache_folder() / "features" / digest(fingerprint.encode()).hex()
+        self._writable = True
+
+    def names(self, find: Callable[[], list[str]]) -> tuple[str, ...]:
+        """The features' names, from `find` the first time."""
+        path = self.folder / "names.json"
+        with suppress(OSError, ValueError):
+            return tuple(json.loads(path.read_bytes()))
+        names = find()
+        with suppress(InputError), atomic_path(path) as partial:
+            partial.write_text(json.dumps(names))
+        return tuple(names)
+
+    def fill(self, keys: Sequence[bytes], values: np.ndarray, recordings: np.ndarray) -> np.ndarray:
+        """Copies what is cached into `values` and `recordings`, and returns a mask of the rows found."""
+        wanted = defaultdict(list)
+        for row, key in enumerate(keys):
+            wanted[key].append(row)
+        found = np.zeros(len(keys), bool)
+        for path in self.folder.glob("*.npz"):
+            try:
+                with path.open("rb") as stream, np.load(stream) as batch:
+                    stored = batch["keys"].tolist()
+                    pairs = [(row, at) for at, key in enumerate(stored) for row in wanted.get(key, ())]
+                    if pairs:
+                        rows, positions = np.array(pairs).T
+                        values[rows], recordings[rows] = batch["values"][positions], batch["recordings"][positions]
+                        found[rows] = True
+            except (OSError, ValueError, KeyError, EOFError, IndexError, zipfile.BadZipFile, NotImplementedError):
+                continue
+        return found
+
+    def store(self, keys: Sequence[bytes], values: np.ndarray, recordings: np.ndarray) -> None:
+        """Adds a batch. If the disk refuses it, the run goes on without a cache."""
+        if not self._writable or not len(keys):
+            return
+        try:
+            with atomic_path(self.folder / f"{uuid.uuid4().hex}.npz") as partial, partial.open("wb") as stream:
+                np.savez(stream, keys=np.array(keys, f"V{KEY_BYTES}"), values=values, recordings=recordings)
+        except InputError as error:
+            self._writable = False
+            log.warning("features are not being cached: %s", error)
+
+
+def cache_sizes() -> dict[str, int]:
+    """The bytes held by cached features and by compiled programs."""
+
+    def size(folder: Path) -> int:
+        return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+    return {part: size(cache_folder() / part) for part in _PARTS}
+
+
+def clear_cache() -> None:
+    """Removes cached features and compiled programs, and nothing else that the cache's folder may hold."""
+    for batches in (cache_folder() / "features").glob("[0-9a-f]" * 2 * KEY_BYTES):
+        shutil.rmtree(batches, ignore_errors=True)
+    for program in (cache_folder() / "programs").glob("*-cache"):
+        program.unlink(missing_ok=True)

@@ -1,0 +1,177 @@
+"""A corpus's features: from its table, from the cache, or from its audio."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from serjax.corpora.columns import FEWEST_FEATURES
+from serjax.corpora.corpus import Corpus, clip_names
+from serjax.corpora.sheets import SUFFIXES
+from serjax.corpora.tables import join_features, read_table
+from serjax.errors import InputError
+from serjax.features.cache import KEY_BYTES, FeatureCache, digest, file_digest
+from serjax.features.extractor import Clip, Extractor
+from serjax.features.sets import find_extractors
+from serjax.files import PathLike
+from serjax.hosts import host_share, wait_for_hosts
+from serjax.progress import progress
+
+# Part of every cache key: raise it when a change to decoding would change features.
+_DECODING_VERSION = 1
+_MOST_PROBLEMS_SHOWN = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """A corpus with one row of features for each clip.
+
+    Attributes:
+        corpus: The clips, in the order of the rows.
+        x: The features, float32 and finite.
+        columns: The name of each feature.
+        recordings: A digest for each clip, equal where the same recording appears twice.
+        features: The feature set's name, the path of a joined table, or `table` for the corpus's own table.
+        skipped: Clips that were left out as unreadable, with the reasons.
+    """
+
+    corpus: Corpus
+    x: np.ndarray
+    columns: tuple[str, ...]
+    recordings: np.ndarray
+    features: str
+    skipped: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def take(self, rows: np.ndarray) -> "Dataset":
+        """The dataset of these rows, given as indices or as a mask."""
+        corpus = replace(self.corpus, table=None).take(rows)
+        return replace(self, corpus=corpus, x=self.x[rows], recordings=self.recordings[rows])
+
+    def noting(self, *notes: str) -> "Dataset":
+        return replace(self, corpus=self.corpus.noting(*notes))
+
+
+def extract(
+    corpus: Corpus, features: PathLike | None = None, *, skip_unreadable: bool = False, default: str = "is09"
+) -> Dataset:
+    """The features of every clip, extracted on all cores and cached by content.
+
+    Args:
+        corpus: The clips.
+        features: A set's name, several joined by `+`, an openSMILE `.conf` file, a Whisper folder, or a feature
+            table to join to the corpus by file. If None, the corpus's own table or else `default`.
+        skip_unreadable: Leave out and record clips that cannot be read, instead of raising `InputError`.
+        default: The set to use when there is neither `features` nor a table.
+    """
+    name = os.fspath(features) if features else None
+    if name and name.lower().endswith(SUFFIXES):
+        if not Path(name).is_file():
+            raise InputError(f"--features {name}: there is no such file")
+        joined = join_features(corpus, read_table(Path(name), {}, as_features=True))
+        return replace(_from_table(joined, None), features=os.path.abspath(name))
+    if corpus.table is not None:
+        return _from_table(corpus, name)
+    extractors = find_extractors(name or default)
+    columns = column_names(extractors)
+    clips = clips_of(corpus)
+    keys, problems = _content_keys(clips)
+    x, recordings = np.empty((len(clips), len(columns)), np.float32), np.zeros(len(clips), f"V{KEY_BYTES}")
+    edges = np.cumsum([0, *(len(extractor.columns) for extractor in extractors)])
+    for extractor, first, last in zip(extractors, edges, edges[1:]):
+        _fill(extractor, clips, keys, x[:, first:last], recordings, problems, f"{extractor.name} for {corpus.name}")
+    dataset = Dataset(corpus, x, columns, recordings, "+".join(extractor.name for extractor in extractors))
+    return _without_problems(dataset, problems, skip_unreadable) if problems else dataset
+
+
+def column_names(extractors: Sequence[Extractor]) -> tuple[str, ...]:
+    """The names of concatenated features. Where sets share a name, each name is prefixed with its set."""
+    names = tuple(column for extractor in extractors for column in extractor.columns)
+    if len(set(names)) == len(names):
+        return names
+    return tuple(f"{Path(extractor.name).stem}.{column}" for extractor in extractors for column in extractor.columns)
+
+
+def clips_of(corpus: Corpus) -> list[Clip]:
+    columns = [name for name in ("path", "start", "end") if name in corpus.clips]
+    return [Clip(*row) for row in zip(*(corpus.clips[name].tolist() for name in columns))]
+
+
+def _from_table(corpus: Corpus, name: str | None) -> Dataset:
+    assert corpus.table is not None
+    values, columns = corpus.table.values, corpus.table.columns
+    if name and column_names(find_extractors(name)) != columns:
+        raise InputError(f"{corpus.name}: the table's {len(columns)} columns are not {name}. Leave --features out")
+    # Equal rows are the same recording, unless they are so plain that they could be equal by chance.
+    recordings = [digest(row.tobytes()) for row in values]
+    _, groups, sizes = np.unique(np.array(recordings, f"V{KEY_BYTES}"), return_inverse=True, return_counts=True)
+    for row in np.flatnonzero(sizes[groups] > 1):
+        if len(np.unique(values[row])) < min(FEWEST_FEATURES, max(4, len(columns))):
+            recordings[row] = digest(f"{corpus.name} {row}".encode())
+    return Dataset(corpus, values, columns, np.array(recordings, f"V{KEY_BYTES}"), name or "table")
+
+
+def _content_keys(clips: Sequence[Clip]) -> tuple[list[bytes], dict[int, str]]:
+    contents: dict[str, bytes] = {}
+    keys, problems = [], {}
+    for row, clip in enumerate(clips):
+        try:
+            if clip.path not in contents:
+                contents[clip.path] = file_digest(clip.path)
+            keys.append(digest(contents[clip.path] + f"{clip.start:.7f} {clip.end:.7f}".encode()))
+        except OSError as error:
+            keys.append(b"")
+            problems[row] = f"{str(error.strerror).lower()} ({clip.path})"
+    return keys, problems
+
+
+def _fill(
+    extractor: Extractor,
+    clips: Sequence[Clip],
+    keys: Sequence[bytes],
+    values: np.ndarray,
+    recordings: np.ndarray,
+    problems: dict[int, str],
+    task: str,
+) -> None:
+    """Fills `values` and `recordings`, and adds to `problems`. Several hosts first do a share each."""
+    cache = FeatureCache(f"{extractor.fingerprint} decoding {_DECODING_VERSION}")
+    host, hosts = host_share()
+    for shares in sorted({hosts, 1}, reverse=True):
+        found = cache.fill(keys, values, recordings)
+        copies: dict[bytes, list[int]] = {}
+        for row in np.flatnonzero(~found).tolist():
+            if row not in problems and int.from_bytes(keys[row]) % shares == host % shares:
+                copies.setdefault(keys[row], []).append(row)
+        groups = list(copies.values())
+        if groups:
+            with progress(task, len(groups)) as advance:
+                for batch in extractor.stream([clips[rows[0]] for rows in groups]):
+                    cache.store([keys[groups[at][0]] for at in batch.positions], batch.values, batch.recordings)
+                    for at, row, recording in zip(batch.positions, batch.values, batch.recordings):
+                        values[groups[at]], recordings[groups[at]] = row, recording
+                    problems |= {row: problem for at, problem in batch.problems.items() for row in groups[at]}
+                    advance(len(batch.positions) + len(batch.problems))
+        if shares > 1:
+            wait_for_hosts(task)
+
+
+def _without_problems(dataset: Dataset, problems: dict[int, str], skip: bool) -> Dataset:
+    corpus, names = dataset.corpus, clip_names(dataset.corpus.clips)
+    lines = [f"{names[row]}: {problems[row]}" for row in sorted(problems)]
+    if not skip or len(problems) == len(dataset):
+        hidden = len(lines) - _MOST_PROBLEMS_SHOWN
+        shown = lines[:_MOST_PROBLEMS_SHOWN] + [f"and {hidden} more, which serjax inspect lists"] * (hidden > 0)
+        remedy = "" if len(problems) == len(dataset) else " (--skip-unreadable leaves them out; the others are cached)"
+        raise InputError(
+            f"{corpus.name}: {len(lines)} of {len(dataset)} clips cannot be used{remedy}:\n  " + "\n  ".join(shown)
+        )
+    kept = dataset.take(~np.isin(np.arange(len(dataset)), list(problems)))
+    note = (
+        f"{corpus.name}: {len(lines)} unreadable clips are left out: {'; '.join(lines[:5])}{'; ...' * (len(lines) > 5)}"
+    )
+    return replace(kept.noting(note), skipped=tuple(lines))

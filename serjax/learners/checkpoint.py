@@ -1,0 +1,52 @@
+"""The finished jobs of a study on disk, so that an interrupted study resumes."""
+
+import uuid
+import zipfile
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from serjax.files import atomic_path
+from serjax.hosts import host_share
+from serjax.learners.jobs import Outcome
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """`fingerprint` stands for the data, the settings and the code. Parts saved under another are ignored."""
+
+    folder: Path
+    fingerprint: str
+
+    def stage(self, name: str) -> "Checkpoint":
+        """A checkpoint for one of a study's several calls to the runner."""
+        return Checkpoint(self.folder, f"{self.fingerprint}-{name}")
+
+    def load(self) -> dict[int, Outcome]:
+        outcomes = {}
+        for path in sorted(self.folder.glob(f"{self.fingerprint}.*.npz")):
+            parts: dict[int, dict[str, dict[str, np.ndarray]]] = defaultdict(lambda: defaultdict(dict))
+            try:
+                with path.open("rb") as stream, np.load(stream) as arrays:
+                    for entry, array in arrays.items():
+                        job, kind, name = entry.split(":", 2)
+                        parts[int(job)][kind][name] = array
+            except (OSError, ValueError, EOFError, zipfile.BadZipFile, NotImplementedError):
+                continue
+            for number, part in parts.items():
+                outcomes[number] = Outcome(part["scores"].get("", part["scores"]), part["info"])
+        return outcomes
+
+    def save(self, outcomes: Mapping[int, Outcome]) -> None:
+        if host_share()[0]:
+            return
+        arrays: dict[str, Any] = {}
+        for number, (scores, info) in outcomes.items():
+            for kind, named in (("scores", scores if isinstance(scores, dict) else {"": scores}), ("info", info)):
+                arrays |= {f"{number}:{kind}:{name}": array for name, array in named.items()}
+        with atomic_path(self.folder / f"{self.fingerprint}.{uuid.uuid4().hex}.npz") as path, path.open("wb") as stream:
+            np.savez(stream, **arrays)

@@ -1,0 +1,162 @@
+"""The first paper's systems: single networks, the balanced ensemble, and stacking."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple, Self
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, PRNGKeyArray
+
+from serjax.core.data import Data
+from serjax.core.ensemble import (
+    EnsembleInfo,
+    fit_ensemble,
+    member_log_probs,
+    out_of_fold_representation,
+    representation,
+)
+from serjax.core.fusion import fuse_avg
+from serjax.core.mlp import Params, Training, mlp_log_probs, train_mlp
+from serjax.core.oversampling import smote, smote_count
+from serjax.core.randomness import subkey
+from serjax.core.subsets import GROUPINGS, Grouping, member_count, subsample, subset_mass
+from serjax.core.weights import inverse_frequency_weights
+from serjax.errors import InputError
+from serjax.learners.contract import Learner, static
+from serjax.learners.linear import LinearSVM
+
+_UNPLANNED = "call learner.plan(data) outside jit first: this size depends on the labels"
+
+
+class MLP(Learner):
+    """One network. With neither option it is the paper's baseline.
+
+    Attributes:
+        weighted: Weight the loss by inverse class frequency.
+        subsampled: Train on one balanced subset.
+    """
+
+    log_probabilities: ClassVar[bool] = True
+
+    training: Training = Training()
+    weighted: Any = False
+    subsampled: Any = False
+
+    def fit(self, key: PRNGKeyArray, data: Data) -> tuple[Params, dict[str, Array]]:
+        mass = data.mass
+        if self.subsampled is not False:
+            mass = jnp.where(self.subsampled, subset_mass(data, subsample(subkey(key, 0), data)), mass)
+        mass = mass * jnp.where(self.weighted, inverse_frequency_weights(mass.sum(axis=0)), 1)
+        return train_mlp(subkey(key, 1), data.x, mass, self.training), {}
+
+    def predict(self, state: Params, x: Array) -> Array:
+        return mlp_log_probs(state, x)
+
+
+class SmoteMLP(Learner):
+    """One network on data that SMOTE has balanced. `capacity` is the planned room for synthetic clips."""
+
+    log_probabilities: ClassVar[bool] = True
+
+    training: Training = Training()
+    neighbours: int = static(5)
+    capacity: int | None = static(None)
+
+    def plan(self, data: Data) -> Self:
+        # A whole multiple of the rows, so that folds nearly always share a program.
+        return self.replace(capacity=len(data.x) * max(1, -(-int(smote_count(data.counts)) // len(data.x))))
+
+    def fit(self, key: PRNGKeyArray, data: Data) -> tuple[Params, dict[str, Array]]:
+        if self.capacity is None:
+            raise ValueError(_UNPLANNED)
+        filled = smote(subkey(key, 0), data, self.capacity, self.neighbours)
+        return train_mlp(subkey(key, 1), filled.x, subset_mass(filled, filled.mask), self.training), {}
+
+    def predict(self, state: Params, x: Array) -> Array:
+        return mlp_log_probs(state, x)
+
+
+class Ensemble(Learner):
+    """The balanced ensemble. Its probabilities assume equally likely classes: see `shift_prior`.
+
+    Attributes:
+        members: How many networks. If None, `plan` chooses by `member_count`.
+        grouping: `random`, `k-means` or `k-means-b`.
+        fusion: A rule such as `fuse_avg`, from the members' log-probabilities to the ensemble's.
+    """
+
+    log_probabilities: ClassVar[bool] = True
+
+    training: Training = Training()
+    members: int | None = static(None)
+    grouping: str | Grouping = "random"
+    fusion: Callable[[Array], Array] = static(fuse_avg)
+
+    def __post_init__(self) -> None:
+        # As two flags, the grouping can be traced.
+        if isinstance(self.grouping, str):
+            if self.grouping not in GROUPINGS:
+                raise InputError(f"the grouping is {self.grouping!r}, but it must be one of {', '.join(GROUPINGS)}")
+            object.__setattr__(self, "grouping", GROUPINGS[self.grouping])
+
+    def plan(self, data: Data) -> Self:
+        return self.replace(members=self.members or member_count(np.asarray(data.counts)))
+
+    def fit(self, key: PRNGKeyArray, data: Data) -> tuple[Params, EnsembleInfo]:
+        if self.members is None:
+            raise ValueError(_UNPLANNED)
+        return fit_ensemble(key, data, self.members, self.grouping, self.training)
+
+    def predict(self, state: Params, x: Array) -> Array:
+        return self.fusion(member_log_probs(state, x))
+
+
+class StackedState(NamedTuple):
+    members: Params
+    stacker: Any
+
+
+class Stacked(Learner):
+    """A second learner on the ensemble's concatenated outputs (Shih et al., section 3.4).
+
+    Attributes:
+        folds: With 0 the stacker learns from in-sample outputs, as in the paper. Otherwise it learns from the
+            outputs of ensembles that did not see the clip's speaker, in this many folds.
+    """
+
+    ensemble: Ensemble = Ensemble()
+    stacker: Learner = LinearSVM()
+    folds: int = static(0)
+
+    @property
+    def log_probabilities(self) -> bool:  # type: ignore[override]
+        return self.stacker.log_probabilities
+
+    @property
+    def traceable(self) -> bool:  # type: ignore[override]
+        return self.stacker.traceable
+
+    def plan(self, data: Data) -> Self:
+        speakers = len(np.unique(np.asarray(data.speakers)[np.asarray(data.mask)]))
+        if self.folds and min(speakers, self.folds) < 2:
+            raise InputError("out-of-fold stacking needs at least two training speakers and two folds")
+        # The stacker's features do not exist yet, so it is planned on the labels alone.
+        stacker = self.stacker.plan(data._replace(x=data.x[:, :0]))
+        return self.replace(ensemble=self.ensemble.plan(data), stacker=stacker, folds=min(self.folds, speakers))
+
+    def fit(self, key: PRNGKeyArray, data: Data) -> tuple[StackedState, dict[str, Any]]:
+        members, ensemble_info = self.ensemble.fit(key, data)
+        stacker, stacker_info = self.fit_stacker(key, data, members)
+        return StackedState(members, stacker), {"ensemble": ensemble_info, "stacker": stacker_info}
+
+    def fit_stacker(self, key: PRNGKeyArray, data: Data, members: Params) -> tuple[Any, Any]:
+        """The second stage, for members fitted on `data` with `key`."""
+        first = self.ensemble
+        if self.folds and first.members:
+            x = out_of_fold_representation(key, data, first.members, self.folds, first.grouping, first.training)
+        else:
+            x = representation(members, data.x)
+        return self.stacker.fit(subkey(key, 2), data._replace(x=x))
+
+    def predict(self, state: StackedState, x: Array) -> Array:
+        return self.stacker.predict(state.stacker, representation(state.members, x))

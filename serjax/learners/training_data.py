@@ -1,0 +1,52 @@
+"""From a dataset to the arrays that learners take, with the checks that every use needs."""
+
+import numpy as np
+
+from serjax.core.data import Data
+from serjax.corpora.corpus import VOTES, Corpus
+from serjax.errors import InputError, listing
+from serjax.features.extract import Dataset
+
+MOST_CLASSES = 200
+
+
+def labelled(dataset: Dataset) -> Dataset:
+    """The clips that have a label, if they make a problem that can be learned."""
+    corpus, has_label = dataset.corpus, dataset.corpus.labels != ""
+    if not has_label.all():
+        names = listing(corpus.clips["file"][~has_label], 3)
+        dataset = dataset.take(has_label).noting(
+            f"{corpus.name}: {(~has_label).sum()} clips have no label and are left out: {names}."
+        )
+    check_classes(corpus)
+    return dataset
+
+
+def check_classes(corpus: Corpus) -> None:
+    classes = corpus.classes
+    if len(classes) < 2:
+        raise InputError(
+            f"{corpus.name}: at least two classes are needed, but it has only {listing(classes) or 'none'}"
+        )
+    if len(classes) > MOST_CLASSES:
+        raise InputError(
+            f"{corpus.name}: {len(classes)} classes are past the limit of {MOST_CLASSES}: {listing(classes, 4)}"
+        )
+
+
+def as_data(dataset: Dataset, soft_labels: bool = False) -> Data:
+    """Every clip, unmasked. The target columns are `dataset.corpus.classes`.
+
+    With `soft_labels`, a clip's target is its share of votes for those classes, or its label if it has no votes.
+    """
+    corpus = dataset.corpus
+    targets = (corpus.labels[:, None] == np.array(corpus.classes)).astype(np.float32)
+    if soft_labels:
+        columns = [VOTES + label for label in corpus.classes]
+        if not set(columns) & set(corpus.clips):
+            raise InputError(f"{corpus.name}: soft labels need votes, in columns such as {columns[0]}")
+        votes = corpus.clips.reindex(columns=columns).fillna(0).to_numpy(np.float32)
+        total = votes.sum(axis=1, keepdims=True)
+        targets = np.where(total > 0, votes / np.where(total > 0, total, 1), targets)
+    speakers = np.unique(corpus.speakers, return_inverse=True)[1].astype(np.int32)
+    return Data(dataset.x, targets, np.ones(len(targets), bool), speakers)

@@ -1,0 +1,1 @@
+"""The protocols: the two papers, evaluation and sweeps. They return tidy results."""

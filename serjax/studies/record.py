@@ -1,0 +1,92 @@
+"""The record of a run: what is needed to trust it, repeat it and resume it."""
+
+import dataclasses
+import hashlib
+import importlib.metadata
+import json
+import platform
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from serjax.core.mlp import Training
+from serjax.errors import InputError
+from serjax.features.extract import Dataset
+from serjax.files import PathLike
+from serjax.learners.checkpoint import Checkpoint
+
+FORMAT = 1
+PARTS = ".parts"
+CUSTOM = "custom"
+
+_PACKAGES = ("serjax", "jax", "jaxlib", "flax", "optax", "numpy", "scikit-learn", "opensmile", "soundfile", "soxr")
+
+
+def seed_list(seeds: int | Sequence[int]) -> list[int]:
+    """`n` stands for the seeds 0 to n - 1."""
+    found = list(range(seeds)) if isinstance(seeds, int | np.integer) else [int(seed) for seed in seeds]
+    if not found or len(set(found)) < len(found) or not 0 <= min(found) <= max(found) < 2**32:
+        raise InputError("seeds must be a positive count, or distinct whole numbers from 0")
+    return found
+
+
+def data_fingerprint(dataset: Dataset) -> str:
+    """A digest of the features and the annotation, but not of where the files lie."""
+    annotation = dataset.corpus.clips.drop(columns=["path", "file"], errors="ignore").sort_index(axis=1)
+    digest = hashlib.sha256(np.ascontiguousarray(dataset.x).data)
+    digest.update(json.dumps({name: column.tolist() for name, column in annotation.items()}).encode())
+    return digest.hexdigest()[:32]
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, Training):
+        return dataclasses.asdict(value)
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    return {CUSTOM: getattr(value, "__qualname__", None) or repr(value)}
+
+
+def describe_run(study: str, datasets: Sequence[Dataset], settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The part of `run.json` that is known before anything is fitted. `settings` are the study's arguments."""
+    versions = {"python": platform.python_version()}
+    for package in _PACKAGES:
+        with suppress(importlib.metadata.PackageNotFoundError):
+            versions[package] = importlib.metadata.version(package)
+    corpora = [
+        {
+            "name": dataset.corpus.name,
+            "origin": dataset.corpus.origin,
+            "features": dataset.features,
+            "feature_count": dataset.x.shape[1],
+            "clips": len(dataset),
+            "speakers": len(set(dataset.corpus.speakers)),
+            "class_counts": dict(sorted(Counter(dataset.corpus.clips.get("label", [])).items())),
+            "skipped": list(dataset.skipped),
+            "fingerprint": data_fingerprint(dataset),
+        }
+        for dataset in datasets
+    ]
+    return {
+        "format": FORMAT,
+        "study": study,
+        "synthetic": any(dataset.corpus.synthetic for dataset in datasets),
+        "settings": json.loads(json.dumps(settings, default=_as_json)),
+        "seeds": seed_list(settings["seeds"]),
+        "corpora": corpora,
+        "fingerprint": hashlib.sha256("".join(corpus["fingerprint"] for corpus in corpora).encode()).hexdigest()[:32],
+        "versions": versions,
+        "devices": [f"{device.platform}: {device.device_kind}" for device in jax.devices()],
+    }
+
+
+def checkpoint_for(run: Mapping[str, Any], folder: PathLike | None) -> Checkpoint | None:
+    """Where a run keeps its finished parts. A run with the user's own code keeps none: that code may have changed."""
+    identity = json.dumps([run[name] for name in ("study", "settings", "fingerprint", "versions")])
+    if folder is None or f'{{"{CUSTOM}":' in identity:
+        return None
+    return Checkpoint(Path(folder) / PARTS, hashlib.sha256(identity.encode()).hexdigest()[:32])

@@ -1,0 +1,107 @@
+"""What a study returns: every prediction, and the table that follows from them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from serjax.core.metrics import macro_f1, unweighted_accuracy, weighted_accuracy
+from serjax.errors import InputError, listing
+from serjax.studies.intervals import FEW_SPEAKERS, Resamples
+
+Keys = tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    """One system's answers for the clips at `rows`. `scores` is `(seeds, clips, classes)`."""
+
+    rows: np.ndarray
+    truth: np.ndarray
+    scores: np.ndarray
+
+    @cached_property
+    def predicted(self) -> np.ndarray:
+        return self.scores.argmax(axis=-1)
+
+    @cached_property
+    def confusions(self) -> np.ndarray:
+        """One confusion matrix a seed."""
+        classes = self.scores.shape[-1]
+        counts = [np.bincount(self.truth * classes + seed, minlength=classes**2) for seed in self.predicted]
+        return np.reshape(counts, (-1, classes, classes))
+
+
+def ua_by_seed(cell: Cell) -> list[float]:
+    return (100 * np.asarray(unweighted_accuracy(cell.confusions))).round(4).tolist()
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """The outcome of a study.
+
+    Attributes:
+        study: `ensemble`, `cross-corpus` or `evaluate`.
+        key_names: The columns that name a cell.
+        classes: The names of the score columns.
+        clips: The `corpus`, `file`, `speaker` and `fold` of each clip.
+        cells: The predictions of each system.
+        means: Rows of the table that average cells, with the cells that each averages.
+        run: Settings, seeds, versions, devices, a fingerprint of the data, the protocol, notes, and data for figures.
+        details: Functions that build further tables. The ensemble study has `subsets` and `members`.
+    """
+
+    study: str
+    key_names: Keys
+    classes: tuple[str, ...]
+    clips: pd.DataFrame
+    cells: Mapping[Keys, Cell]
+    run: dict[str, Any]
+    means: Mapping[Keys, list[Keys]] = field(default_factory=dict)
+    details: Mapping[str, Callable[[], pd.DataFrame]] = field(default_factory=dict)
+
+    @cached_property
+    def resamples(self) -> Resamples:
+        return Resamples(self.clips, list(self.cells.values()))
+
+    def weights(self, keys: Keys) -> np.ndarray:
+        """How much each cell counts in a row of the table."""
+        parts = self.means.get(keys, [keys])
+        return np.array([parts.count(cell) for cell in self.cells]) / len(parts)
+
+    def select(self, **wanted: str) -> list[Keys]:
+        """The rows of the table with these key values."""
+        if unknown := set(wanted) - set(self.key_names):
+            raise InputError(f"{listing(unknown)} is not a key. The keys are {listing(self.key_names)}")
+        named = {keys: dict(zip(self.key_names, keys)) for keys in (*self.cells, *self.means)}
+        return [keys for keys, values in named.items() if wanted.items() <= values.items()]
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """One row a cell: keys, `ua`, `ua_sd` over seeds, `wa`, `macro_f1` and UA's 95% interval, in percent."""
+        metrics = (unweighted_accuracy, weighted_accuracy, macro_f1)
+        by_cell = 100 * np.array([[metric(cell.confusions) for metric in metrics] for cell in self.cells.values()])
+        rows = []
+        for keys in (*self.cells, *self.means):
+            weights = self.weights(keys)
+            ua, wa, f1 = np.tensordot(weights, by_cell, 1)
+            estimate = self.resamples.estimate(weights)
+            low, high = np.clip(estimate.interval, 0, 100)
+            spread = (ua - ua[0]).std(ddof=1) if len(ua) > 1 else 0.0
+            rows.append((*keys, ua.mean(), spread, wa.mean(), f1.mean(), low, high, len(ua), estimate.speakers))
+        figures = ["ua", "ua_sd", "wa", "macro_f1", "ua_low", "ua_high", "seeds", "test_speakers"]
+        table = pd.DataFrame(rows, columns=[*self.key_names, *figures])
+        return table.assign(data="synthetic") if self.run["synthetic"] else table
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of the figures should know."""
+        few = [f"{name} ({count})" for name, count in self.resamples.speaker_counts.items() if count < FEW_SPEAKERS]
+        warning = (
+            f"Too few test speakers for the intervals to mean much: {', '.join(few)}. "
+            f"Their coverage is only established from {FEW_SPEAKERS} speakers."
+        )
+        return [*self.run["notes"], *[warning] * bool(few)]

@@ -1,0 +1,120 @@
+"""What every study on one corpus shares: its splits, pooling over folds, and the caveats."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from serjax.core.data import Data
+from serjax.corpora.corpus import Corpus
+from serjax.errors import InputError, listing
+from serjax.features.extract import Dataset
+from serjax.learners.jobs import Outcome
+from serjax.learners.splits import Split, Splits, speaker_splits
+from serjax.learners.training_data import as_data, check_classes, labelled
+from serjax.studies.results import Cell
+
+_FEW_CLIPS_A_SPEAKER = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    """A labelled dataset with its splits. `truth` holds the hard labels, even where `data` has soft ones."""
+
+    dataset: Dataset
+    data: Data
+    truth: np.ndarray
+    splits: Splits
+
+    @staticmethod
+    def of(
+        dataset: Dataset, test_speakers: str | Sequence[str] | None, folds: int | str | None, soft_labels: bool = False
+    ) -> "Experiment":
+        dataset = labelled(dataset)
+        splits, corpus = speaker_splits(dataset, test_speakers, folds), dataset.corpus
+        for split in splits.folds:
+            if len(seen := set(corpus.labels[split.train].tolist())) < 2:
+                raise InputError(
+                    f"{corpus.name}: the training clips of fold '{split.name}' have only the class "
+                    f"{listing(seen) or 'none'}, but at least two are needed"
+                )
+        return Experiment(
+            dataset, as_data(dataset, soft_labels), np.searchsorted(corpus.classes, corpus.labels), splits
+        )
+
+    @property
+    def tested(self) -> np.ndarray:
+        return np.concatenate([split.test for split in self.splits.folds])
+
+    def training_data(self, split: Split) -> Data:
+        return self.data._replace(mask=split.train, targets=self.data.targets * split.train[:, None])
+
+    def clips(self) -> pd.DataFrame:
+        fold = np.full(len(self.dataset), "", object)
+        for split in self.splits.folds:
+            fold[split.test] = split.name
+        return clip_table(self.dataset).assign(fold=fold)
+
+    def pooled(self, scores: Sequence[Sequence[np.ndarray]], log_probabilities: bool) -> Cell:
+        """One cell from the scores of each fold and seed."""
+        order = np.argsort(self.tested)
+        joined = np.concatenate(scores, axis=1)[:, order]
+        return Cell(self.tested[order], self.truth[self.tested[order]], np.exp(joined) if log_probabilities else joined)
+
+    def describe(self) -> str:
+        corpus, dataset = self.dataset.corpus, self.dataset
+        classes = np.array(corpus.classes)[np.unique(self.truth[self.tested])]
+        return (
+            f"{corpus.name}: {len(corpus):,} clips of {len(set(corpus.speakers))} speakers, with "
+            f"{dataset.x.shape[1]:,} features ({Path(dataset.features).name}). "
+            f"UA is over {len(classes)} classes ({listing(classes, 12)}), so "
+            f"chance is {100 / len(classes):.1f}%. The protocol is {self.splits.description}."
+        )
+
+    def notes(self) -> list[str]:
+        corpus = self.dataset.corpus
+        notes = [*corpus.notes, *self.splits.notes]
+        if untested := set(corpus.classes) - set(corpus.labels[self.tested].tolist()):
+            rest = listing([label for label in corpus.classes if label not in untested], 30)
+            notes.append(f"No test clip is {listing(sorted(untested), 30)}, so UA averages only {rest}.")
+        for split in self.splits.folds:
+            if unseen := set(corpus.classes) - set(corpus.labels[split.train].tolist()):
+                notes.append(f"Fold '{split.name}' has no training clip of {listing(sorted(unseen), 30)}.")
+        return notes
+
+
+def check_early(corpus: Corpus, test_speakers: str | Sequence[str] | None, folds: int | str | None) -> None:
+    """Refuses a corpus or a split that cannot work, before any time goes into its features."""
+    check_classes(corpus)
+    speaker_splits(Dataset(corpus, np.empty((len(corpus), 0)), (), np.arange(len(corpus)), ""), test_speakers, folds)
+
+
+def clip_table(dataset: Dataset) -> pd.DataFrame:
+    """The columns that identify each clip in the results."""
+    clips = dataset.corpus.clips
+    return clips[[name for name in ("file", "start", "end", "speaker") if name in clips]].assign(
+        corpus=dataset.corpus.name
+    )
+
+
+def speaker_caveats(name: str, speakers: np.ndarray, labels: np.ndarray) -> list[str]:
+    """Why normalising each speaker may do harm on these clips."""
+    by_speaker = pd.Series(labels).groupby(speakers)
+    caveats = []
+    if (single := by_speaker.nunique() == 1).mean() > 0.25:
+        caveats.append(
+            f"{name}: {single.sum()} of {len(single)} speakers have one class only. Normalising a speaker then erases "
+            "the label, so expect those figures to be near or below chance."
+        )
+    if by_speaker.size().median() < _FEW_CLIPS_A_SPEAKER:
+        caveats.append(
+            f"{name}: most speakers have under {_FEW_CLIPS_A_SPEAKER} clips, too few to normalise them well."
+        )
+    return caveats
+
+
+def convergence_notes(outcomes: Sequence[Outcome]) -> list[str]:
+    failed = sum(not outcome.converged for outcome in outcomes)
+    return [f"{failed} fits stopped at their iteration limit before converging."] * bool(failed)
