@@ -5,26 +5,36 @@ from .core.data import Data, make_data
 from .core.ensemble import fit_ensemble, member_log_probs, out_of_fold_representation, representation
 from .core.equalisation import CSHEReference, cshe, fit_cshe
 from .core.fusion import fuse_avg, fuse_log, fuse_max
+from .core.mel import log_mel
 from .core.metrics import confusion_matrix, macro_f1, recalls, unweighted_accuracy, weighted_accuracy
 from .core.mlp import Training, mlp_log_probs, train_mlp
+from .core.naive_bayes import fit_naive_bayes, naive_bayes_log_probs
 from .core.oversampling import smote, smote_count
 from .core.parallel import sharded
 from .core.scaling import fit_zscore, zscore_within
 from .core.subsets import balanced_subsets, member_count, subsample, subset_size
 from .core.svm import fit_svm, svm_margins, svm_scores
+from .core.voting import confidence_vote, majority_vote, similarity_weights, two_stage_vote
 from .core.weights import inverse_frequency_weights, upsampling_weights
+from .core.whisper import WhisperShape, whisper_embedding, whisper_states
 from .corpora.corpus import Corpus
 from .corpora.dimensions import with_dimension
 from .corpora.load import load_corpus
 from .corpora.synthetic import synthesise_corpus
 from .errors import InputError
 from .features.audio import prepare_signal, read_audio
+from .features.export import save_features
 from .features.extract import Dataset, extract
+from .features.inspection import inspect_corpus
+from .features.whisper_weights import load_whisper
+from .learners.bayes import NaiveBayes
 from .learners.contract import Learner, Normalizer, static
+from .learners.host import RandomForest, SklearnLearner
 from .learners.jobs import Job, Task
 from .learners.linear import LinearSVM
 from .learners.networks import MLP, Ensemble, SmoteMLP, Stacked
 from .learners.normalizers import CSHE, SpeakerZScore, ZScore
+from .learners.ransac import Ransac
 from .learners.runner import run
 from .learners.splits import speaker_splits
 from .learners.training_data import as_data
@@ -32,6 +42,7 @@ from .reports.run_folder import load_results, save_results
 from .reports.terminal import format_results
 from .runtime import configure
 from .studies.compare import compare
+from .studies.cross_corpus import cross_corpus_study
 from .studies.ensemble import ensemble_study
 from .studies.results import Results
 
@@ -47,49 +58,64 @@ __all__ = [
     "Job",
     "Learner",
     "LinearSVM",
+    "NaiveBayes",
     "Normalizer",
+    "RandomForest",
+    "Ransac",
     "Results",
+    "SklearnLearner",
     "SmoteMLP",
     "SpeakerZScore",
     "Stacked",
     "Task",
     "Training",
+    "WhisperShape",
     "ZScore",
     "as_data",
     "balanced_subsets",
     "bootstrap_ua",
     "compare",
+    "confidence_vote",
     "configure",
     "confusion_matrix",
     "core",
+    "cross_corpus_study",
     "cshe",
     "ensemble_study",
     "extract",
     "fit_cshe",
     "fit_ensemble",
+    "fit_naive_bayes",
     "fit_svm",
     "fit_zscore",
     "format_results",
     "fuse_avg",
     "fuse_log",
     "fuse_max",
+    "inspect_corpus",
     "inverse_frequency_weights",
     "kmeans",
     "load_corpus",
     "load_results",
+    "load_whisper",
+    "log_mel",
     "macro_f1",
+    "majority_vote",
     "make_data",
     "member_count",
     "member_log_probs",
     "mlp_log_probs",
+    "naive_bayes_log_probs",
     "out_of_fold_representation",
     "prepare_signal",
     "read_audio",
     "recalls",
     "representation",
     "run",
+    "save_features",
     "save_results",
     "sharded",
+    "similarity_weights",
     "smote",
     "smote_count",
     "speaker_splits",
@@ -100,9 +126,12 @@ __all__ = [
     "svm_scores",
     "synthesise_corpus",
     "train_mlp",
+    "two_stage_vote",
     "unweighted_accuracy",
     "upsampling_weights",
     "weighted_accuracy",
+    "whisper_embedding",
+    "whisper_states",
     "with_dimension",
     "zscore_within",
 ]

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from serjax.cli.parser import build_parser
-from serjax.errors import InputError
+from serjax.errors import InputError, printable
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -21,8 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         getattr(commands, arguments.command.replace("-", "_"))(arguments)
         sys.stdout.flush()
     except InputError as error:
-        message = "".join(letter if letter.isprintable() or letter == "\n" else "?" for letter in str(error))
-        print(f"serjax: error: {message}", file=sys.stderr)
+        print(f"serjax: error: {printable(str(error))}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("serjax: interrupted. Finished work is kept: run the command again to resume", file=sys.stderr)

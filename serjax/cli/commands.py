@@ -7,7 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import serjax
+from serjax.errors import printable
+from serjax.files import cache_folder
 from serjax.hosts import host_share
+from serjax.progress import log
 
 if TYPE_CHECKING:
     from serjax import Corpus, Dataset, Results
@@ -17,9 +20,13 @@ def _given(arguments: Namespace, names: str) -> dict[str, Any]:
     return {name: getattr(arguments, name) for name in names.split() if getattr(arguments, name) is not None}
 
 
+def _reading_options(arguments: Namespace) -> dict[str, Any]:
+    pairs = {"columns": dict(arguments.column), "merge": dict(arguments.merge)}
+    return _given(arguments, "labels pattern drop keep assume_speakers") | pairs
+
+
 def _corpus(arguments: Namespace, source: str) -> "Corpus":
-    options = _given(arguments, "labels pattern drop keep assume_speakers")
-    return serjax.load_corpus(source, columns=dict(arguments.column), merge=dict(arguments.merge), **options)
+    return serjax.load_corpus(source, **_reading_options(arguments))
 
 
 def _dataset(arguments: Namespace, corpus: "Corpus") -> "Dataset":
@@ -56,8 +63,79 @@ def ensemble(arguments: Namespace) -> None:
     )
 
 
+def _corpora(arguments: Namespace) -> list["Corpus"]:
+    from serjax.corpora.several import load_corpora
+
+    return load_corpora(arguments.corpora, **_reading_options(arguments))
+
+
+def _label_map(arguments: Namespace) -> dict[str, str] | None:
+    from serjax.corpora.dimensions import parse_label_map
+
+    return {label: signs for text in arguments.map for label, signs in parse_label_map(text).items()} or None
+
+
+def cross_corpus(arguments: Namespace) -> None:
+    from serjax.studies.cross_corpus import check_early
+
+    corpora = _corpora(arguments)
+    options = _given(arguments, "learners normalizations targets additions") | {"label_map": _label_map(arguments)}
+    check_early(corpora, **options)
+
+    def study() -> "Results":
+        datasets = [_dataset(arguments, corpus) for corpus in corpora]
+        return serjax.cross_corpus_study(datasets, seeds=arguments.seeds, resume=arguments.out, **options)
+
+    _study(arguments, study)
+
+
 def demo(arguments: Namespace) -> None:
-    out = arguments.out and Path(arguments.out)
+    from serjax.reports.run_folder import claim_folder
+
+    outs = [arguments.out and Path(arguments.out, study) for study in ("ensemble", "cross-corpus")]
+    for out in filter(None, outs):
+        claim_folder(out, arguments.overwrite)
     with tempfile.TemporaryDirectory() as folder:
-        skewed = serjax.extract(serjax.load_corpus(serjax.synthesise_corpus(Path(folder, "synthetic"))))
-        _study(arguments, lambda: serjax.ensemble_study(skewed, folds=2, seeds=3), out and out / "ensemble")
+
+        def synthetic(name: str, **shape: Any) -> "Dataset":
+            return serjax.extract(serjax.load_corpus(serjax.synthesise_corpus(Path(folder, name), **shape)))
+
+        _study(arguments, lambda: serjax.ensemble_study(synthetic("synthetic"), folds=2, seeds=3), outs[0])
+        print()
+        clips = dict.fromkeys(("anger", "happiness", "neutral", "sadness"), 4)
+        corpora = [
+            synthetic(f"synth-{name}", speakers=6, clips=clips, seed=seed) for seed, name in enumerate("abcd", 1)
+        ]
+        _study(arguments, lambda: serjax.cross_corpus_study(corpora), outs[1])
+
+
+def inspect(arguments: Namespace) -> None:
+    from serjax.reports.inspection import format_inspection
+
+    print(format_inspection(serjax.inspect_corpus(_corpus(arguments, arguments.corpus))))
+
+
+def _refuse_to_replace(arguments: Namespace) -> None:
+    if Path(arguments.out).exists() and not arguments.overwrite:
+        raise serjax.InputError(f"{arguments.out} exists already. Choose another name, or give --overwrite")
+
+
+def extract(arguments: Namespace) -> None:
+    from serjax.features.export import check_format
+
+    check_format(arguments.out)
+    _refuse_to_replace(arguments)
+    dataset = _dataset(arguments, _corpus(arguments, arguments.corpus))
+    for note in dataset.corpus.notes:
+        log.warning("%s", printable(note))
+    if host_share()[0] == 0:
+        serjax.save_features(dataset, arguments.out)
+        print(f"{arguments.out}: {len(dataset):,} clips, {dataset.x.shape[1]:,} features")
+
+
+def cache(arguments: Namespace) -> None:
+    from serjax.features.cache import cache_sizes, clear_cache
+
+    if arguments.clear:
+        clear_cache()
+    print(cache_folder(), *(f"{part}: {size / 2**20:,.1f} MiB" for part, size in cache_sizes().items()), sep="\n")

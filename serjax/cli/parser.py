@@ -107,9 +107,51 @@ def _ensemble(parser: argparse.ArgumentParser) -> None:
     _output(parser, seeds=5)
 
 
+def _label_map(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--map",
+        action="append",
+        default=[],
+        metavar="LABEL=+-",
+        help="signs of arousal and valence for further labels, or a table with the columns label, arousal, valence",
+    )
+
+
+def _cross_corpus(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("corpora", nargs="+", metavar="corpus", help=f"two or more, each {_CORPUS}")
+    _label_map(parser)
+    add = parser.add_argument_group("the study").add_argument
+    add("--learners", type=_names, help="from svm, rf, nb, ridge (the default four), nb-exact and ensemble")
+    add("--normalizations", type=_names, help="from none, corpus (the default two), speaker and cshe")
+    add("--targets", type=_names, help="arousal, valence or both (the default)")
+    add("--additions", type=_names, help="further strategies, from weighted-vote and ransac")
+    _features(parser, "emo_large")
+    _output(parser, seeds=1)
+
+
+def _inspect(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("corpus", help=_CORPUS)
+    _reading(parser)
+
+
+def _extract(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("corpus", help=_CORPUS)
+    parser.add_argument("--out", required=True, metavar="FILE", help="ending in .csv, .parquet or .arff")
+    parser.add_argument("--overwrite", action="store_true", help="replace that file if it exists")
+    _features(parser, "is09")
+
+
+def _cache(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--clear", action="store_true", help="remove cached features and compiled programs")
+
+
 _COMMANDS: dict[str, tuple[str, Callable[[argparse.ArgumentParser], None]]] = {
     "demo": ("both studies on small synthesised corpora", _output),
     "ensemble": ("balanced ensembles and CSHE: Tables 2 to 4 of Shih, Chen and Wu", _ensemble),
+    "cross-corpus": ("pooling against voting: Table 4 and Figure 1 of Schuller et al", _cross_corpus),
+    "inspect": ("what a corpus holds, and its problems", _inspect),
+    "extract": ("a corpus's features as a table", _extract),
+    "cache": ("show the cache's size, or clear it", _cache),
 }
 
 

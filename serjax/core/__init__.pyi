@@ -4,25 +4,32 @@ from .data import Data, make_data
 from .ensemble import fit_ensemble, member_log_probs, out_of_fold_representation, representation
 from .equalisation import CSHEReference, cshe, fit_cshe
 from .fusion import fuse_avg, fuse_log, fuse_max
+from .mel import log_mel
 from .metrics import confusion_matrix, macro_f1, recalls, unweighted_accuracy, weighted_accuracy
 from .mlp import Training, mlp_log_probs, train_mlp
+from .naive_bayes import fit_naive_bayes, naive_bayes_log_probs
 from .oversampling import smote, smote_count
 from .parallel import sharded
 from .scaling import fit_zscore, zscore_within
 from .subsets import balanced_subsets, member_count, subsample, subset_size
 from .svm import fit_svm, svm_margins, svm_scores
+from .voting import confidence_vote, majority_vote, similarity_weights, two_stage_vote
 from .weights import inverse_frequency_weights, upsampling_weights
+from .whisper import WhisperShape, whisper_embedding, whisper_states
 
 __all__ = [
     "CSHEReference",
     "Data",
     "Training",
+    "WhisperShape",
     "balanced_subsets",
     "bootstrap_ua",
+    "confidence_vote",
     "confusion_matrix",
     "cshe",
     "fit_cshe",
     "fit_ensemble",
+    "fit_naive_bayes",
     "fit_svm",
     "fit_zscore",
     "fuse_avg",
@@ -30,15 +37,19 @@ __all__ = [
     "fuse_max",
     "inverse_frequency_weights",
     "kmeans",
+    "log_mel",
     "macro_f1",
+    "majority_vote",
     "make_data",
     "member_count",
     "member_log_probs",
     "mlp_log_probs",
+    "naive_bayes_log_probs",
     "out_of_fold_representation",
     "recalls",
     "representation",
     "sharded",
+    "similarity_weights",
     "smote",
     "smote_count",
     "subsample",
@@ -46,8 +57,11 @@ __all__ = [
     "svm_margins",
     "svm_scores",
     "train_mlp",
+    "two_stage_vote",
     "unweighted_accuracy",
     "upsampling_weights",
     "weighted_accuracy",
+    "whisper_embedding",
+    "whisper_states",
     "zscore_within",
 ]

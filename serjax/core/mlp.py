@@ -101,8 +101,8 @@ def train_mlp(
     def loss(params: Params, batch: Array) -> Array:
         targets = take(mass, batch).T
         penalty = sum((layer["kernel"] ** 2).sum() for layer in params.values()) * training.weight_decay / 2
-        fit = jnp.sum(targets * network.apply({"params": params}, take(x, batch).T))
-        return (penalty - fit) / jnp.maximum(targets.sum(), 1e-12)
+        log_probs: Any = network.apply({"params": params}, take(x, batch).T)
+        return (penalty - (targets * log_probs).sum()) / jnp.maximum(targets.sum(), 1e-12)
 
     def step(state: tuple[Params, Any], batch: Array) -> tuple[tuple[Params, Any], None]:
         updates, optimiser_state = optimiser.update(jax.grad(loss)(state[0], batch), state[1])

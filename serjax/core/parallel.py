@@ -1,5 +1,6 @@
 """Mapping over a leading axis, split among devices."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
@@ -22,6 +23,21 @@ def sharded(devices: Sequence[Any] | None = None) -> AbstractContextManager[Any]
     Outside it, the core never moves an array to another device. Enter it outside `jax.jit`.
     """
     return jax.set_mesh(device_mesh(devices))
+
+
+def aligned_empty(shape: tuple[int, ...]) -> np.ndarray:
+    """A float32 array that starts on a 64-byte boundary, which JAX shares among CPU devices instead of copying."""
+    memory = np.empty(math.prod(shape) + 16, np.float32)
+    start = -memory.ctypes.data % 64 // 4
+    return memory[start : start + math.prod(shape)].reshape(shape)
+
+
+def aligned_stack(arrays: Sequence[Any]) -> np.ndarray:
+    """`np.stack` into an `aligned_empty` array. A single array that is already fit is not copied."""
+    first = np.asarray(arrays[0])
+    if len(arrays) == 1 and first.dtype == np.float32 and first.flags.c_contiguous and first.ctypes.data % 64 == 0:
+        return first[None]
+    return np.stack(arrays, out=aligned_empty((len(arrays), *first.shape)), casting="unsafe")
 
 
 def map_leading(function: Callable[[Any, Any], Any], shared: Any, mapped: Any, chunk: int | None = None) -> Any:

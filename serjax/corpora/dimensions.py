@@ -6,8 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from serjax.corpora.cells import from_text, is_number, to_number
+from serjax.corpora.columns import find_roles
 from serjax.corpora.corpus import DIMENSIONS, VOTES, Corpus
 from serjax.corpora.labels import canonical
+from serjax.corpora.text_rows import open_rows
 from serjax.errors import InputError, listing
 
 POLES = ("negative", "positive")
@@ -63,14 +66,18 @@ def describe_mapping(corpus: Corpus, dimension: str, poles: np.ndarray) -> str:
     return f"{corpus.name} {dimension}: {'; '.join(sides)}."
 
 
-def read_label_map(path: Path) -> dict[str, str]:
+def parse_label_map(text: str) -> dict[str, str]:
+    """A map from entries such as `excited=++,tense=+-`, or from the table at this path."""
+    if "=" not in text or Path(text).is_file():
+        return _read_label_map(Path(text))
+    return {label.strip(): signs.strip() for label, _, signs in (entry.rpartition("=") for entry in text.split(","))}
+
+
+def _read_label_map(path: Path) -> dict[str, str]:
     """A table with the columns label, arousal and valence, whose signs are `+` and `-` or numbers."""
-    from serjax.corpora.cells import from_text, is_number, to_number
-    from serjax.corpora.columns import find_roles
-    from serjax.corpora.text_rows import open_rows
 
     def sign(cell: str) -> str:
-        return "-+"[to_number(cell) > 0] if is_number(cell) else from_text(cell)
+        return "-+"[to_number(cell) >= 0] if is_number(cell) else from_text(cell)
 
     with open_rows(path, {"file": "arousal"}) as (header, rows, _):
         roles = find_roles(header, {}, str(path))

@@ -39,7 +39,7 @@ def file_digest(path: str) -> bytes:
 
 
 class FeatureCache:
-    """The rows of one extractor, each with a digest of the recording's decoded samples."""
+    """The rows of one extractor, each with a record of its audio."""
 
     def __init__(self, fingerprint: str) -> None:
         self.folder = cache_folder() / "features" / digest(fingerprint.encode()).hex()

@@ -12,8 +12,8 @@ from serjax.corpora.corpus import Corpus, clip_names
 from serjax.corpora.sheets import SUFFIXES
 from serjax.corpora.tables import join_features, read_table
 from serjax.errors import InputError
-from serjax.features.cache import KEY_BYTES, FeatureCache, digest, file_digest
-from serjax.features.extractor import Clip, Extractor
+from serjax.features.cache import FeatureCache, digest, file_digest
+from serjax.features.extractor import RECORDING, Clip, Extractor
 from serjax.features.sets import find_extractors
 from serjax.files import PathLike
 from serjax.hosts import host_share, wait_for_hosts
@@ -32,7 +32,7 @@ class Dataset:
         corpus: The clips, in the order of the rows.
         x: The features, float32 and finite.
         columns: The name of each feature.
-        recordings: A digest for each clip, equal where the same recording appears twice.
+        audio: Each clip's `digest`, length in `seconds` and stored `rate`. The last two are 0 for a table.
         features: The feature set's name, the path of a joined table, or `table` for the corpus's own table.
         skipped: Clips that were left out as unreadable, with the reasons.
     """
@@ -40,17 +40,22 @@ class Dataset:
     corpus: Corpus
     x: np.ndarray
     columns: tuple[str, ...]
-    recordings: np.ndarray
+    audio: np.ndarray
     features: str
     skipped: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.x)
 
+    @property
+    def recordings(self) -> np.ndarray:
+        """A digest for each clip, equal where the same recording appears twice."""
+        return self.audio["digest"]
+
     def take(self, rows: np.ndarray) -> "Dataset":
         """The dataset of these rows, given as indices or as a mask."""
         corpus = replace(self.corpus, table=None).take(rows)
-        return replace(self, corpus=corpus, x=self.x[rows], recordings=self.recordings[rows])
+        return replace(self, corpus=corpus, x=self.x[rows], audio=self.audio[rows])
 
     def noting(self, *notes: str) -> "Dataset":
         return replace(self, corpus=self.corpus.noting(*notes))
@@ -80,7 +85,7 @@ def extract(
     columns = column_names(extractors)
     clips = clips_of(corpus)
     keys, problems = _content_keys(clips)
-    x, recordings = np.empty((len(clips), len(columns)), np.float32), np.zeros(len(clips), f"V{KEY_BYTES}")
+    x, recordings = np.empty((len(clips), len(columns)), np.float32), np.zeros(len(clips), RECORDING)
     edges = np.cumsum([0, *(len(extractor.columns) for extractor in extractors)])
     for extractor, first, last in zip(extractors, edges, edges[1:]):
         _fill(extractor, clips, keys, x[:, first:last], recordings, problems, f"{extractor.name} for {corpus.name}")
@@ -96,6 +101,16 @@ def column_names(extractors: Sequence[Extractor]) -> tuple[str, ...]:
     return tuple(f"{Path(extractor.name).stem}.{column}" for extractor in extractors for column in extractor.columns)
 
 
+def check_same_features(datasets: Sequence[Dataset]) -> None:
+    for other in datasets[1:]:
+        first = datasets[0]
+        if other.columns != first.columns:
+            raise InputError(
+                f"{first.corpus.name} and {other.corpus.name} do not have the same features in the same order "
+                f"({len(first.columns)} and {len(other.columns)} columns)"
+            )
+
+
 def clips_of(corpus: Corpus) -> list[Clip]:
     columns = [name for name in ("path", "start", "end") if name in corpus.clips]
     return [Clip(*row) for row in zip(*(corpus.clips[name].tolist() for name in columns))]
@@ -107,12 +122,12 @@ def _from_table(corpus: Corpus, name: str | None) -> Dataset:
     if name and column_names(find_extractors(name)) != columns:
         raise InputError(f"{corpus.name}: the table's {len(columns)} columns are not {name}. Leave --features out")
     # Equal rows are the same recording, unless they are so plain that they could be equal by chance.
-    recordings = [digest(row.tobytes()) for row in values]
-    _, groups, sizes = np.unique(np.array(recordings, f"V{KEY_BYTES}"), return_inverse=True, return_counts=True)
+    audio = np.array([(digest(row.tobytes()), 0, 0) for row in values], RECORDING)
+    _, groups, sizes = np.unique(audio["digest"], return_inverse=True, return_counts=True)
     for row in np.flatnonzero(sizes[groups] > 1):
         if len(np.unique(values[row])) < min(FEWEST_FEATURES, max(4, len(columns))):
-            recordings[row] = digest(f"{corpus.name} {row}".encode())
-    return Dataset(corpus, values, columns, np.array(recordings, f"V{KEY_BYTES}"), name or "table")
+            audio["digest"][row] = digest(f"{corpus.name} {row}".encode())
+    return Dataset(corpus, values, columns, audio, name or "table")
 
 
 def _content_keys(clips: Sequence[Clip]) -> tuple[list[bytes], dict[int, str]]:

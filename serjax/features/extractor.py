@@ -8,6 +8,9 @@ import numpy as np
 from serjax.errors import InputError
 from serjax.features.cache import KEY_BYTES, digest
 
+# What is kept of each clip's audio: a digest of its decoded samples, its length, and the rate it was stored at.
+RECORDING = np.dtype([("digest", f"V{KEY_BYTES}"), ("seconds", "<f4"), ("rate", "<i4")])
+
 
 class Clip(NamedTuple):
     """A file, or its part from `start` to `end` seconds. An end of NaN is the end of the file."""
@@ -48,17 +51,20 @@ class Extractor(Protocol):
 class Decoded(NamedTuple):
     positions: list[int]
     signals: list[np.ndarray]
+    recordings: list[tuple[bytes, float, int]]
     problems: dict[int, str]
 
 
 def decode(clips: Sequence[Clip], first: int = 0) -> Decoded:
     """Reads clips, numbering them from `first`."""
-    from serjax.features.audio import read_audio
+    from serjax.features.audio import RATE, read_audio
 
-    decoded = Decoded([], [], {})
+    decoded = Decoded([], [], [], {})
     for position, clip in enumerate(clips, first):
         try:
-            decoded.signals.append(read_audio(*clip).signal)
+            signal, rate = read_audio(*clip)
+            decoded.signals.append(signal)
+            decoded.recordings.append((digest(signal.data), len(signal) / RATE, rate))
             decoded.positions.append(position)
         except InputError as error:
             decoded.problems[position] = str(error)
@@ -70,7 +76,7 @@ def as_batch(decoded: Decoded, values: np.ndarray) -> Batch:
     good = np.isfinite(values).all(axis=1)
     positions = np.array(decoded.positions, int)
     problems = dict.fromkeys(positions[~good].tolist(), "too short for these features, or they are not finite")
-    recordings = np.array([digest(signal.data) for signal in decoded.signals], f"V{KEY_BYTES}")
+    recordings = np.array(decoded.recordings, RECORDING)
     return Batch(positions[good].tolist(), values[good], recordings[good], decoded.problems | problems)
 
 

@@ -6,6 +6,8 @@ from pathlib import Path
 from serjax.errors import InputError
 from serjax.features.extractor import Extractor
 from serjax.features.smile import SET_NAMES, Smile
+from serjax.features.whisper import Whisper
+from serjax.features.whisper_weights import is_hub_name
 
 
 def find_extractors(features: str) -> list[Extractor]:
@@ -22,6 +24,10 @@ def _find(name: str) -> Extractor:
         return _built_in(name.lower())
     if path.suffix == ".conf" and path.is_file():
         return Smile(str(path.absolute()), path.absolute())
+    if (path / "config.json").is_file():
+        return Whisper(str(path.absolute()))
+    if is_hub_name(name) and not path.exists():
+        return _from_hub(name)
     raise InputError(
         f"--features {name}: not one of {', '.join(SET_NAMES)} or whisper-<size>, and not an existing openSMILE "
         ".conf file, Whisper folder or feature table"
@@ -29,3 +35,4 @@ def _find(name: str) -> Extractor:
 
 
 _built_in = functools.cache(Smile.named)
+_from_hub = functools.lru_cache(maxsize=2)(Whisper)

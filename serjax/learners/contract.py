@@ -22,11 +22,13 @@ class Learner(struct.PyTreeNode):
         traceable: Whether `fit` and `predict` work under `jit` and `vmap`. If not, they get NumPy arrays.
         log_probabilities: Whether the scores are log-probabilities. If not, only their order means something.
         random: Whether `fit` uses its key. If not, one fit serves every seed.
+        plan_reads_labels: If not, one plan serves every labelling of the same clips.
     """
 
     traceable: ClassVar[bool] = True
     log_probabilities: ClassVar[bool] = False
     random: ClassVar[bool] = True
+    plan_reads_labels: ClassVar[bool] = True
 
     def plan(self, data: Data) -> Self:
         """This learner with whatever must be worked out on the host, such as sizes that depend on the labels."""
@@ -39,6 +41,24 @@ class Learner(struct.PyTreeNode):
     def predict(self, state: Any, x: Float[Array, "clips features"]) -> Any:
         """Scores shaped `(clips, classes)`. A clip's scores do not depend on the other clips."""
         raise NotImplementedError
+
+
+class Wrapper(Learner):
+    """A learner built around another, whose kind of scores it passes on."""
+
+    learner: Learner
+
+    @property
+    def traceable(self) -> bool:  # type: ignore[override]
+        return self.learner.traceable
+
+    @property
+    def log_probabilities(self) -> bool:  # type: ignore[override]
+        return self.learner.log_probabilities
+
+    def plan(self, data: Data) -> Self:
+        # The inner learner sees other features or fewer clips, so it is planned on the labels alone.
+        return self.replace(learner=self.learner.plan(data._replace(x=data.x[:, :0])))
 
 
 class Normalizer(struct.PyTreeNode):

@@ -22,7 +22,7 @@ from serjax.core.randomness import subkey
 from serjax.core.subsets import GROUPINGS, Grouping, member_count, subsample, subset_mass
 from serjax.core.weights import inverse_frequency_weights
 from serjax.errors import InputError
-from serjax.learners.contract import Learner, static
+from serjax.learners.contract import Learner, Wrapper, static
 from serjax.learners.linear import LinearSVM
 
 _UNPLANNED = "call learner.plan(data) outside jit first: this size depends on the labels"
@@ -116,33 +116,24 @@ class StackedState(NamedTuple):
     stacker: Any
 
 
-class Stacked(Learner):
+class Stacked(Wrapper):
     """A second learner on the ensemble's concatenated outputs (Shih et al., section 3.4).
 
     Attributes:
+        learner: The stacker.
         folds: With 0 the stacker learns from in-sample outputs, as in the paper. Otherwise it learns from the
             outputs of ensembles that did not see the clip's speaker, in this many folds.
     """
 
+    learner: Learner = LinearSVM()
     ensemble: Ensemble = Ensemble()
-    stacker: Learner = LinearSVM()
     folds: int = static(0)
-
-    @property
-    def log_probabilities(self) -> bool:  # type: ignore[override]
-        return self.stacker.log_probabilities
-
-    @property
-    def traceable(self) -> bool:  # type: ignore[override]
-        return self.stacker.traceable
 
     def plan(self, data: Data) -> Self:
         speakers = len(np.unique(np.asarray(data.speakers)[np.asarray(data.mask)]))
         if self.folds and min(speakers, self.folds) < 2:
             raise InputError("out-of-fold stacking needs at least two training speakers and two folds")
-        # The stacker's features do not exist yet, so it is planned on the labels alone.
-        stacker = self.stacker.plan(data._replace(x=data.x[:, :0]))
-        return self.replace(ensemble=self.ensemble.plan(data), stacker=stacker, folds=min(self.folds, speakers))
+        return super().plan(data).replace(ensemble=self.ensemble.plan(data), folds=min(self.folds, speakers))
 
     def fit(self, key: PRNGKeyArray, data: Data) -> tuple[StackedState, dict[str, Any]]:
         members, ensemble_info = self.ensemble.fit(key, data)
@@ -156,7 +147,7 @@ class Stacked(Learner):
             x = out_of_fold_representation(key, data, first.members, self.folds, first.grouping, first.training)
         else:
             x = representation(members, data.x)
-        return self.stacker.fit(subkey(key, 2), data._replace(x=x))
+        return self.learner.fit(subkey(key, 2), data._replace(x=x))
 
     def predict(self, state: StackedState, x: Array) -> Array:
-        return self.stacker.predict(state.stacker, representation(state.members, x))
+        return self.learner.predict(state.stacker, representation(state.members, x))

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from jaxtyping import Array
+from jaxtyping import Array, PRNGKeyArray
 
 from serjax.core.data import Data
 from serjax.core.equalisation import CSHEReference, cshe, fit_cshe
 from serjax.core.scaling import Scaling, fit_zscore, zscore_within
-from serjax.learners.contract import Normalizer, static
+from serjax.learners.contract import Normalizer, Wrapper, static
 
 
 class ZScore(Normalizer):
@@ -39,6 +39,18 @@ class CSHE(Normalizer):
 
     def apply(self, state: CSHEReference | None, x: Array, speakers: Array) -> Array:
         return cshe(x, speakers, state)
+
+
+class Standardized(Wrapper):
+    """A learner behind a z-score that is fitted on its training clips."""
+
+    def fit(self, key: PRNGKeyArray, data: Data) -> tuple[Any, Any]:
+        scaling = fit_zscore(data.x, data.mask)
+        state, info = self.learner.fit(key, data._replace(x=scaling(data.x)))
+        return (scaling, state), info
+
+    def predict(self, state: Any, x: Array) -> Array:
+        return self.learner.predict(state[1], state[0](x))
 
 
 def normalized(data: Data, *normalizers: Normalizer) -> Any:

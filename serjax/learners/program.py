@@ -12,12 +12,12 @@ from jax.sharding import NamedSharding, PartitionSpec
 
 from serjax.core.arrays import fold_blocks, set_rows, take
 from serjax.core.data import Data
-from serjax.core.parallel import AXIS, device_mesh, map_leading
+from serjax.core.parallel import AXIS, aligned_stack, device_mesh, map_leading
 from serjax.core.subsets import FEWEST_MEMBERS
 from serjax.hosts import host_share
 from serjax.learners.jobs import Job
 
-_VALUES_PREDICTED_AT_ONCE = 2**20
+_CLIPS_PREDICTED_AT_ONCE = 512
 # A job's working memory on an accelerator, as a multiple of its features. SMOTE needs the most.
 _WORKING_COPIES = 16
 # Level 1 compiles a quarter faster, and the loops run as fast.
@@ -42,7 +42,7 @@ def _fit_and_predict(views: jax.Array, items: _Item, chunk: int, split_jobs: boo
     def one(views: jax.Array, item: _Item) -> Any:
         x = views[0] if len(views) == 1 else views[item.view]
         state, info = item.learner.fit(jax.random.key(item.seed), Data(x, item.targets, item.mask, item.speakers))
-        block = min(len(item.test), max(128, _VALUES_PREDICTED_AT_ONCE // x.shape[1]), 1024)
+        block = min(len(item.test), _CLIPS_PREDICTED_AT_ONCE)
         predict = jax.jit(lambda state, rows: item.learner.predict(state, take(x, rows)))
 
         def write(scores: Any, positions: jax.Array, real: jax.Array) -> Any:
@@ -91,7 +91,7 @@ def compile_jobs(jobs: Sequence[Job], devices: Sequence[Any]) -> Callable[[], li
 
     def execute() -> list[tuple[Any, Any]]:
         placed = jax.tree.map(lambda leaf: _place(leaf, by_job), stacked())
-        results = _fetch(program(_place(_aligned_stack(list(matrices.values())), everywhere), placed))
+        results = _fetch(program(_place(aligned_stack(list(matrices.values())), everywhere), placed))
         positions = {job: position for position, job in enumerate(order)}
         found = []
         for at, job in enumerate(jobs):
@@ -120,14 +120,6 @@ def _chunk(device: Any, views: jax.ShapeDtypeStruct) -> int:
         return 1
     memory = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 2**33)
     return max(1, memory // 2 // (_WORKING_COPIES * 4 * views.shape[1] * views.shape[2]))
-
-
-def _aligned_stack(matrices: list[Any]) -> np.ndarray:
-    """JAX shares an array with all CPU devices, instead of copying it to each, if it starts on a 64-byte boundary."""
-    size = len(matrices) * matrices[0].size
-    memory = np.empty(size + 16, np.float32)
-    start = -memory.ctypes.data % 64 // 4
-    return np.stack(matrices, out=memory[start : start + size].reshape(len(matrices), *matrices[0].shape))
 
 
 def _place(array: np.ndarray, sharding: NamedSharding) -> jax.Array:

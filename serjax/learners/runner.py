@@ -65,9 +65,13 @@ def run(
 
 
 def _planned(jobs: dict[int, Job]) -> dict[int, Job]:
-    pairs = {(id(job.learner), id(job.task)): job for job in jobs.values()}
-    plans = {pair: job.learner.plan(job.task.blinded) for pair, job in pairs.items()}
-    return {at: job._replace(learner=plans[id(job.learner), id(job.task)]) for at, job in jobs.items()}
+    def question(job: Job) -> Hashable:
+        data = job.task.blinded
+        return id(job.learner), id(job.task) if job.learner.plan_reads_labels else (id(data.x), data.mask.tobytes())
+
+    distinct = {question(job): job for job in jobs.values()}
+    plans = {asked: job.learner.plan(job.task.blinded) for asked, job in distinct.items()}
+    return {at: job._replace(learner=plans[question(job)]) for at, job in jobs.items()}
 
 
 def _batches(jobs: dict[int, Job]) -> list[list[int]]:

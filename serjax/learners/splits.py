@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from serjax.core.data import deal_speakers
+from serjax.corpora.corpus import Corpus
 from serjax.errors import InputError, listing
 from serjax.features.extract import Dataset
 
@@ -34,16 +35,19 @@ class Splits:
 
 
 def speaker_splits(
-    dataset: Dataset, test_speakers: str | Sequence[str] | None = None, folds: int | str | None = None
+    clips: Dataset | Corpus, test_speakers: str | Sequence[str] | None = None, folds: int | str | None = None
 ) -> Splits:
     """The split that was asked for, or else the corpus's own split or folds, or else five folds.
 
     Args:
-        dataset: The clips.
+        clips: A dataset. A bare corpus can be split too, but its repeated recordings are then unknown.
         test_speakers: Ids, or one text of ids, ranges and wildcards such as `1051-1091,Mont_*`.
         folds: A number of folds into which the sorted speakers are dealt, or `speaker` for one fold a speaker.
     """
-    corpus, speakers = dataset.corpus, dataset.corpus.speakers
+    corpus, recordings = (
+        (clips, np.arange(len(clips))) if isinstance(clips, Corpus) else (clips.corpus, clips.recordings)
+    )
+    speakers = corpus.speakers
     if test_speakers is not None and folds is not None:
         raise InputError("give --test-speakers or --folds, not both")
     if len(set(speakers)) < 2:
@@ -58,7 +62,7 @@ def speaker_splits(
             f"a given speaker-independent split ({_sides(speakers, ~test, test)})",
         )
     elif folds is None and "split" in corpus.clips:
-        split = _checked_column(dataset, "split")
+        split = _checked_column(corpus, "split")
         tested = "test" if "test" in split else "dev"
         train, test = split == "train", split == tested
         if not train.any() or not test.any():
@@ -71,13 +75,13 @@ def speaker_splits(
         )
     else:
         own = folds is None and "fold" in corpus.clips
-        fold_of = _checked_column(dataset, "fold") if own else _dealt(speakers, folds, corpus.name)
+        fold_of = _checked_column(corpus, "fold") if own else _dealt(speakers, folds, corpus.name)
         parts = {str(fold): (fold_of != fold, fold_of == fold) for fold in np.unique(fold_of)}
         if len(parts) < 2:
             raise InputError(f"{corpus.name}: its fold column has only one value. Give --folds")
         origin = "the corpus's own" if own else "sorted speakers dealt in turn"
         description = f"speaker-independent cross-validation in {len(parts)} folds ({origin}), with predictions pooled"
-    clean = [without_shared_recordings(dataset.recordings, speakers, *sides) for sides in parts.values()]
+    clean = [without_shared_recordings(recordings, speakers, *sides) for sides in parts.values()]
     if removed := np.any([train & ~kept for (train, _), kept in zip(parts.values(), clean)], axis=0).sum():
         notes += (f"{corpus.name}: {removed} clips repeat another speaker's recording and are kept out of training.",)
     return Splits(
@@ -131,12 +135,12 @@ def _dealt(speakers: np.ndarray, folds: int | str | None, corpus: str) -> np.nda
     return np.asarray(deal_speakers(numbers, np.ones(len(numbers), bool), int(count))) + 1
 
 
-def _checked_column(dataset: Dataset, column: str) -> np.ndarray:
-    clips = dataset.corpus.clips
+def _checked_column(corpus: Corpus, column: str) -> np.ndarray:
+    clips = corpus.clips
     sides = clips.groupby("speaker")[column].nunique()
     if (sides > 1).any():
         raise InputError(
-            f"{dataset.corpus.name}: these speakers are in more than one {column}: {listing(sides.index[sides > 1])}. "
+            f"{corpus.name}: these speakers are in more than one {column}: {listing(sides.index[sides > 1])}. "
             "Correct the column, or give --folds or --test-speakers instead"
         )
     return clips[column].to_numpy(str)

@@ -1,43 +1,19 @@
-"""A study's results laid out as the papers' tables, before any format is chosen."""
+"""Which tables a study has, and those that all studies share."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections import Counter
+from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
+from serjax.core.metrics import recalls
+from serjax.reports.cross_corpus_tables import cross_corpus_tables
+from serjax.reports.ensemble_tables import ensemble_tables
+from serjax.reports.layout import Figures, Table
 from serjax.studies.compare import compare
-from serjax.studies.results import Keys, Results
+from serjax.studies.results import Results
 
 SYNTHETIC = "SYNTHETIC DATA: these figures say nothing about real speech."
-
-
-@dataclass(frozen=True)
-class Table:
-    """Cells as text. A row of one cell is a heading. `groups` are labels over runs of columns, with their widths."""
-
-    name: str
-    title: str
-    columns: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    groups: Sequence[tuple[str, int]] = field(default_factory=tuple)
-    text_columns: int = 1
-
-
-class Figures:
-    """The rows of a results table as text, by their keys."""
-
-    def __init__(self, results: Results) -> None:
-        self.rows = {tuple(row[: len(results.key_names)]): row for row in results.table.itertuples(index=False)}
-
-    def short(self, keys: Keys) -> str:
-        return f"{self.rows[keys].ua:.1f}" if keys in self.rows else "-"
-
-    def full(self, keys: Keys, spread: bool = True) -> str:
-        if keys not in self.rows:
-            return "-"
-        row = self.rows[keys]
-        seeds = f" ±{row.ua_sd:.1f}" if row.seeds > 1 and spread else ""
-        return f"{row.ua:.1f}{seeds}" + ("" if pd.isna(row.ua_low) else f" [{row.ua_low:.1f}, {row.ua_high:.1f}]")
 
 
 def legend(results: Results) -> str:
@@ -51,7 +27,7 @@ def legend(results: Results) -> str:
 
 def result_tables(results: Results) -> list[Table]:
     """Every table of a study, ending with the paired differences that it claims."""
-    layouts = {"ensemble": _ensemble_tables}
+    layouts = {"ensemble": ensemble_tables, "cross-corpus": cross_corpus_tables, "evaluate": _evaluation_tables}
     tables = layouts[results.study](results, Figures(results))
     if results.run["claims"]:
         tables.append(difference_table(compare(results)))
@@ -67,35 +43,37 @@ def difference_table(differences: pd.DataFrame) -> Table:
     rows = []
     for pair in differences.itertuples():
         first, second = pair.system.split(" "), pair.against.split(" ")
-        shared = [key for key in first if key in second and key != "random"]
-        own = ([key for key in keys if key not in shared] for keys in (first, second))
+        common = Counter(first) & Counter(second)
+        shared = [key for key in common.elements() if key != "random"]
+        own = (list((Counter(keys) - Counter(shared)).elements()) for keys in (first, second))
         a, b = (" ".join([key for key in keys if key != "random"] or keys) for keys in own)
         interval = "-" if pd.isna(pair.low) else f"[{pair.low:+.1f}, {pair.high:+.1f}]"
         p = "-" if pd.isna(pair.p_holm) else "<0.001" if pair.p_holm < 0.001 else f"{pair.p_holm:.3f}"
+        shared = [key for at, key in enumerate(shared) if key != "mean" or "mean" in shared[:at]]
         name = " ".join(shared) + ": " * bool(shared) + f"{a.rstrip(':')} - {b.rstrip(':')}"
         rows.append([name, f"{pair.difference:+.1f}", interval, p + ("*" if pair.p_holm < 0.05 else " ")])
     title = f"Paired differences in UA (* below 0.05 after Holm's correction for {len(differences)} tests)"
     return Table("differences", title, ["", "UA", "95% interval", "p "], rows)
 
 
-def _ensemble_tables(results: Results, figures: Figures) -> list[Table]:
-    views, headings = ("basic", "cshe"), ["", "basic", "CSHE"]
-    systems = list(dict.fromkeys(keys[:2] for keys in results.cells if keys[1] in ("", "random")))
-
-    def by_view(stacked: bool) -> list[list[str]]:
-        chosen = [system for system in systems if system[0].startswith("stack-") == stacked]
-        return [[system[0], *(figures.full((*system, view)) for view in views)] for system in chosen]
-
-    groupings = ("random", "k-means", "k-means-b")
-    by_grouping = []
-    for view, heading in zip(views, headings[1:]):
-        fused = [system for system, _ in systems if system.startswith("ensemble-")]
-        by_grouping += [
-            [heading],
-            *([name.removeprefix("ensemble-"), *(figures.full((name, g, view)) for g in groupings)] for name in fused),
-        ]
+def _evaluation_tables(results: Results, figures: Figures) -> list[Table]:
+    errors, modes = results.run["calibration_error"], [keys[0] for keys in results.cells]
+    overall = [
+        [row.mode, figures.full((row.mode,)), f"{row.wa:.1f}", f"{row.macro_f1:.1f}", f"{errors[row.mode]:.3f}"]
+        for row in results.table.itertuples()
+    ]
+    by_class = 100 * np.transpose([recalls(cell.confusions.sum(axis=0)) for cell in results.cells.values()])
+    rows = [
+        [name, *(f"{value:.1f}" for value in row)]
+        for name, row in zip(results.classes, by_class)
+        if np.isfinite(row[0])
+    ]
     return [
-        Table("table2", "Table 2. UA of single networks and of the ensemble by fusion rule", headings, by_view(False)),
-        Table("table3", "Table 3. UA of the ensemble by grouping of the majority class", ["", *groupings], by_grouping),
-        Table("table4", "Table 4. UA of stackers on the learned representation", headings, by_view(True)),
+        Table(
+            "evaluation",
+            "The recogniser on unseen speakers",
+            ["mode", "UA", "WA", "macro F1", "calibration error"],
+            overall,
+        ),
+        Table("recalls", "Recall by class, in percent", ["class", *modes], rows),
     ]

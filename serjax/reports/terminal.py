@@ -1,42 +1,8 @@
-"""Tables as plain text for 80 columns."""
+"""A study as the command line prints it."""
 
-import textwrap
-from collections.abc import Sequence
-
-from serjax.reports.tables import SYNTHETIC, Table, legend, result_tables
+from serjax.reports.tables import SYNTHETIC, legend, result_tables
+from serjax.reports.text import format_table, paragraph
 from serjax.studies.results import Results
-
-WIDTH = 80
-
-
-def printable(text: str) -> str:
-    """Text without control characters, which a terminal would obey."""
-    return "".join(letter if letter.isprintable() or letter == "\n" else "?" for letter in text)
-
-
-def paragraph(text: str, bullet: str = "") -> str:
-    lines = textwrap.wrap(
-        text, WIDTH, initial_indent=bullet, subsequent_indent=" " * len(bullet), break_on_hyphens=False
-    )
-    return printable("\n".join(lines))
-
-
-def format_table(table: Table) -> str:
-    body = [row for row in (table.columns, *table.rows) if len(row) > 1]
-    widths = [max(len(row[at]) for row in body) for at in range(len(table.columns))]
-    gap = next((" " * size for size in (3, 2) if sum(widths) + size * (len(widths) - 1) <= WIDTH), " ")
-
-    def line(row: Sequence[str]) -> str:
-        cells = (c.ljust(w) if at < table.text_columns else c.rjust(w) for at, (c, w) in enumerate(zip(row, widths)))
-        return gap.join(cells).rstrip()
-
-    over, start = [], 0
-    for label, span in table.groups:
-        over.append(label.center(sum(widths[start : start + span]) + len(gap) * (span - 1)))
-        start += span
-    rule = "-" * (sum(widths) + len(gap) * (len(widths) - 1))
-    head = [gap.join(over).rstrip()] * bool(over) + [line(table.columns)]
-    return printable("\n".join([paragraph(table.title), rule, *head, rule, *map(line, table.rows), rule]))
 
 
 def format_results(results: Results) -> str:

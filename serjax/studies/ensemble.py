@@ -73,7 +73,7 @@ class _AllOutputs(Learner):
     def predict(self, state: StackedState, x: Array) -> dict[str, Any]:
         members = member_log_probs(state.members, x)
         fused = {f"ensemble-{name}": jax.nn.log_softmax(fuse(members)) for name, fuse in self.fusions}
-        stacked: Any = self.model.stacker.predict(state.stacker, side_by_side(members))
+        stacked: Any = self.model.learner.predict(state.stacker, side_by_side(members))
         return fused | stacked | {"members": members.swapaxes(0, 1)}
 
 
@@ -178,7 +178,7 @@ def _systems(
     systems = {(name, ""): learner for name, learner in (singles | dict(own)).items()}
     for grouping in GROUPINGS:
         stackers = _Stackers(MLP(training, weighted=True))
-        model = Stacked(Ensemble(training, members, grouping), stackers, _STACKING_FOLDS * out_of_fold)
+        model = Stacked(stackers, Ensemble(training, members, grouping), _STACKING_FOLDS * out_of_fold)
         systems["ensemble", grouping] = _AllOutputs(model, grouping == "random", tuple(fusions.items()))
     return systems
 

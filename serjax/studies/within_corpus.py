@@ -88,7 +88,7 @@ class Experiment:
 def check_early(corpus: Corpus, test_speakers: str | Sequence[str] | None, folds: int | str | None) -> None:
     """Refuses a corpus or a split that cannot work, before any time goes into its features."""
     check_classes(corpus)
-    speaker_splits(Dataset(corpus, np.empty((len(corpus), 0)), (), np.arange(len(corpus)), ""), test_speakers, folds)
+    speaker_splits(corpus, test_speakers, folds)
 
 
 def clip_table(dataset: Dataset) -> pd.DataFrame:

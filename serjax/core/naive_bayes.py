@@ -1,0 +1,109 @@
+"""Gaussian naive Bayes as Weka computes it (Schuller et al., section 3).
+
+Weka multiplies probabilities in double precision. With thousands of features that decides many answers, in two ways:
+a bin far above the mean gets a mass of zero by cancellation, and a class that falls far behind underflows to zero
+and never recovers. Both are reproduced here in logarithms, unless `weka_arithmetic` is off.
+"""
+
+import math
+from typing import NamedTuple
+
+import chex
+import jax
+import jax.numpy as jnp
+from jax.scipy.special import log_ndtr
+from jaxtyping import Array, Float, Int
+
+from serjax.core.arrays import fold_blocks, matmul, rows_where, take
+from serjax.core.data import Data
+from serjax.core.scaling import ROWS_A_BLOCK, column_ranges
+from serjax.core.sorting import count_distinct
+
+_CONSTANT_FEATURE_STEP = 0.01
+_LOG_FLOOR = math.log(1e-75)
+_LOG_UNDERFLOW = -1075 * math.log(2)
+_LOG_SPACING_BELOW_ONE = -53 * math.log(2)
+_LOG_NORMAL_PEAK = -0.5 * math.log(2 * math.pi)
+# In deviations. Below this half-width a series gives a bin's mass, where a difference would lose its digits.
+_NARROW_BIN = 0.08
+
+
+class NaiveBayesState(NamedTuple):
+    """Means and deviations are in units of `step`, the width of each feature's bins."""
+
+    step: Float[Array, " features"]
+    means: Float[Array, "features classes"]
+    deviations: Float[Array, "features classes"]
+    log_priors: Float[Array, " classes"]
+
+
+def fit_naive_bayes(
+    data: Data, class_weights: Float[Array, " classes"], distinct: Int[Array, " features"] | None = None
+) -> NaiveBayesState:
+    """Rounds each feature to the mean gap between its distinct values, and fits a Gaussian to it in each class.
+
+    A deviation is at least a sixth of the gap, and each class's weight is raised by one for its prior. `distinct`
+    is `count_distinct(data.x, data.mask)`, if it is already known.
+    """
+    chex.assert_rank([data.x, class_weights], [2, 1])
+    distinct = count_distinct(jnp.asarray(data.x), data.mask) if distinct is None else distinct
+    low, high, mean = column_ranges(data.x, data.mask)
+    step = jnp.where(high > low, (high - low) / jnp.maximum(distinct - 1, 1), _CONSTANT_FEATURE_STEP)
+    centre, mass = jnp.rint(mean / step), data.mass
+
+    def add(sums: tuple[Array, Array], rows: Array, real: Array) -> tuple[Array, Array]:
+        bins, weights = jnp.rint(take(data.x, rows) / step) - centre, (take(mass, rows) * real[:, None]).T
+        return sums[0] + matmul(weights, bins), sums[1] + matmul(weights, bins**2)
+
+    rows, count = rows_where(data.mask)
+    zeros, totals = jnp.zeros((data.classes, len(step)), step.dtype), mass.sum(axis=0)
+    first, second = (
+        part.T / jnp.maximum(totals, 1e-9) for part in fold_blocks(add, (zeros, zeros), rows, count, ROWS_A_BLOCK)
+    )
+    deviations = jnp.sqrt(jnp.maximum(second - first**2, 1 / 36))
+    priors = jnp.where(totals > 0, totals * class_weights + 1, 0)
+    return NaiveBayesState(step, first + centre[:, None], deviations, jnp.log(priors / priors.sum()))
+
+
+def naive_bayes_log_probs(
+    state: NaiveBayesState, x: Float[Array, "clips features"], weka_arithmetic: bool = True
+) -> Float[Array, "clips classes"]:
+    """Class log-probabilities, from the Gaussian mass of each feature's bin, which is at least 1e-75."""
+    chex.assert_rank(x, 2)
+    x = jnp.asarray(x)
+
+    def multiply(feature: Array, totals: Array) -> Array:
+        deviation = state.deviations[feature][:, None]
+        bins = jnp.rint(jax.lax.dynamic_index_in_dim(x, feature, 1, keepdims=False) / state.step[feature])
+        z = jnp.clip((bins - state.means[feature][:, None]) * (1 / deviation), -25, 25)
+        narrow = (deviation > 0.5 / _NARROW_BIN).all()
+        log_mass, cancelled = jax.lax.cond(narrow, _narrow_bin, _wide_bin, z, 0.5 / deviation)
+        totals += jnp.maximum(jnp.where(cancelled & weka_arithmetic, _LOG_FLOOR, log_mass), _LOG_FLOOR)
+        if weka_arithmetic:
+            totals = jnp.where(totals < _LOG_UNDERFLOW, -jnp.inf, totals)
+        return totals - _LOG_FLOOR * (totals.max(axis=0) < _LOG_FLOOR)
+
+    start = jnp.tile(state.log_priors[:, None], len(x)).astype(state.means.dtype)
+    return jax.nn.log_softmax(jax.lax.fori_loop(0, x.shape[1], multiply, start), axis=0).T
+
+
+def _narrow_bin(z: Array, half_width: Array) -> tuple[Array, Array]:
+    """The log-mass of a bin, and whether both of its edges round to the same double near 1."""
+    log_density, tilt = _LOG_NORMAL_PEAK - z * z / 2, (z * half_width) ** 2
+    log_mass = (
+        log_density + (jnp.log(2 * half_width) - half_width**2 / 6) + tilt * (1 / 6 - tilt * (1 / 180 - tilt / 2835))
+    )
+    # The tail beyond z from its asymptotic series, and half the bin's mass, in spacings of doubles.
+    density, inverse = jnp.exp(jnp.clip(log_density - _LOG_SPACING_BELOW_ONE, -30, 30)), 1 / jnp.maximum(z, 5)
+    square = inverse**2
+    tail = density * (
+        inverse * (1 - square * (1 - square * (3 - square * (15 - 105 * square)))) + z * half_width**2 / 2
+    )
+    half_mass = density * half_width * (1 + tilt / 6)
+    return log_mass, (z > 5) & (half_mass < 1) & (jnp.rint(tail + half_mass) == jnp.rint(tail - half_mass))
+
+
+def _wide_bin(z: Array, half_width: Array) -> tuple[Array, Array]:
+    near, far = log_ndtr(jnp.stack([half_width - jnp.abs(z), -half_width - jnp.abs(z)]))
+    spacings = [jnp.rint(jnp.exp(jnp.minimum(edge - _LOG_SPACING_BELOW_ONE, 30))) for edge in (near, far)]
+    return near + jnp.log1p(-jnp.exp(far - near)), (z > 5) & (spacings[0] < 1e6) & (spacings[0] == spacings[1])

@@ -1,0 +1,43 @@
+"""RANSAC-style selection of training clips, which Schuller et al. leave for future work (section 6)."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, PRNGKeyArray
+
+from serjax.core.data import Data, class_counts, deal_speakers
+from serjax.core.randomness import random_below, subkey
+from serjax.learners.contract import Wrapper, static
+
+
+class Ransac(Wrapper):
+    """Trains on the consensus set: the clips whose labels are confirmed by models trained on other speakers.
+
+    Each trial halves the speakers at random and fits a model on each half, which then judges the other half. A clip
+    is dropped if most trials contradict its label. A class that would lose three quarters of its clips keeps them all.
+    The diagnostics hold the mask of clips `kept`.
+    """
+
+    trials: int = static(3)
+
+    def fit(self, key: PRNGKeyArray, data: Data) -> tuple[Any, dict[str, Any]]:
+        def contradicted(number: Any) -> Array:
+            order = random_below(subkey(key, 0), jnp.asarray(data.speakers), 2**24, number // 2)
+            half = data.mask & (deal_speakers(order, data.mask, 2) == number % 2)
+            usable = (class_counts(jnp.asarray(data.labels), data.classes, half) > 0).sum() > 1
+            state, _ = self.learner.fit(subkey(key, number + 2), data._replace(mask=jnp.where(usable, half, data.mask)))
+            return usable & ~half & (self.learner.predict(state, data.x).argmax(axis=-1) != data.labels)
+
+        numbers = jnp.arange(2 * self.trials)
+        verdicts = (
+            jax.lax.map(contradicted, numbers) if self.traceable else jnp.stack([contradicted(n) for n in numbers])
+        )
+        kept = data.mask & (2 * verdicts.sum(axis=0) <= self.trials)
+        decimated = 4 * class_counts(jnp.asarray(data.labels), data.classes, kept) <= data.counts
+        kept |= data.mask & decimated[data.labels]
+        state, info = self.learner.fit(subkey(key, 1), data._replace(mask=kept))
+        return state, {"kept": kept, "learner": info}
+
+    def predict(self, state: Any, x: Array) -> Array:
+        return self.learner.predict(state, x)

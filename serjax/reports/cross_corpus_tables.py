@@ -1,0 +1,67 @@
+"""Tables 1 and 4 of Schuller et al., and the summary over normalisations."""
+
+from serjax.reports.layout import Figures, Table
+from serjax.studies.results import Results
+
+_STRATEGIES = ("avg", "vote", "pool")
+
+
+def distinct(results: Results, key: str) -> list[str]:
+    return list(dict.fromkeys(keys[results.key_names.index(key)] for keys in results.cells))
+
+
+def cross_corpus_tables(results: Results, figures: Figures) -> list[Table]:
+    by_normalization = [_table4(results, figures, name) for name in distinct(results, "normalization")]
+    return [_table1(results), *by_normalization, *_summaries(results, figures)]
+
+
+def _table1(results: Results) -> Table:
+    targets, rows = distinct(results, "target"), []
+    for corpus in results.run["overview"]:
+        minutes = round(corpus["seconds"] / 60)
+        duration = f"{minutes // 60}:{minutes % 60:02}" if corpus["rates"] else "-"
+        rates = "/".join(f"{rate / 1000:g}" for rate in corpus["rates"]) or "-"
+        counts = [count for target in targets for count in corpus[target]]
+        rows.append([corpus["name"], *map(str, [*counts, corpus["clips"]]), duration, str(corpus["speakers"]), rates])
+    columns = ["corpus", *["-", "+"] * len(targets), "all", "h:mm", "speakers", "kHz"]
+    groups = [("", 1), *((target, 2) for target in targets), ("", 4)]
+    return Table("table1", "Table 1. The corpora, with their clips by class", columns, rows, groups)
+
+
+def _table4(results: Results, figures: Figures, normalization: str) -> Table:
+    learners = distinct(results, "learner")
+    shown = ["svm", "rf", "nb", "mean"] if "all" in learners else learners[:4]
+    systems = [(learner, strategy) for learner in shown for strategy in _STRATEGIES]
+    systems += [("all", "two-stage")] * ("all" in learners)
+    rows = []
+    for target in distinct(results, "target"):
+        rows.append([target])
+        for test in [*distinct(results, "test"), "mean"]:
+            rows.append([test, *(figures.short((target, test, *system, "", normalization)) for system in systems)])
+    caveat = "the paper's protocol" if normalization == "none" else "uses the test corpus's unlabelled clips"
+    return Table(
+        f"table4-{normalization}",
+        f"Table 4. UA of single corpora on average, of their vote and of their pool. Normalisation: {normalization} ({caveat})",
+        ["test on", *(strategy.replace("two-stage", "2-vote") for _, strategy in systems)],
+        rows,
+        [("", 1), *((learner, 3) for learner in shown), *[("", 1)] * ("all" in learners)],
+    )
+
+
+def _summaries(results: Results, figures: Figures) -> list[Table]:
+    """Every learner and strategy, with the normalisations side by side, two to a table."""
+    learners, normalizations = [*distinct(results, "learner"), "mean"], distinct(results, "normalization")
+    strategies = ["avg", *(name for name in distinct(results, "strategy") if name != "single")]
+    tables = []
+    for first in range(0, len(normalizations), 2):
+        shown, rows = normalizations[first : first + 2], []
+        for target in distinct(results, "target"):
+            rows.append([target])
+            for system in ((learner, strategy) for learner in learners for strategy in strategies):
+                if (target, "mean", *system, "", shown[0]) in figures.rows:
+                    rows.append(
+                        [" ".join(system), *(figures.full((target, "mean", *system, "", name)) for name in shown)]
+                    )
+        title = "Mean UA over the test corpora, by normalisation (* uses the test corpus's unlabelled clips)"
+        tables.append(Table(f"summary-{'-'.join(shown)}", title, ["", *(n + "*" * (n != "none") for n in shown)], rows))
+    return tables

@@ -1,0 +1,46 @@
+"""An inspection as the command line prints it."""
+
+import numpy as np
+
+from serjax.errors import printable
+from serjax.features.inspection import Inspection
+from serjax.reports.layout import Table
+from serjax.reports.text import format_table, paragraph
+
+_MOST_SHOWN = 20
+
+
+def format_inspection(found: Inspection) -> str:
+    corpus, clips = found.corpus, found.corpus.clips
+    facts = [f"{len(corpus):,} clips"]
+    facts += [f"{clips['speaker'].nunique():,} speakers"] if "speaker" in clips else []
+    facts += [f"{len(corpus.classes)} classes"] if "label" in clips else []
+    facts += [f"{len(corpus.table.columns):,} features"] if corpus.table else []
+    parts = [f"{corpus.name}: {', '.join(facts)}{' (synthetic)' * corpus.synthetic}"]
+    if len(seconds := found.seconds[found.rates > 0]):
+        rates = zip(*np.unique(found.rates[found.rates > 0], return_counts=True))
+        parts[0] += (
+            f"\n{seconds.sum(dtype=float) / 3600:.2f} hours. Clips last {seconds.min():.2f} to {seconds.max():.2f} s, "
+            f"with a median of {np.median(seconds):.2f}.\n"
+        ) + paragraph("Sample rates: " + ", ".join(f"{rate} Hz ({count:,} clips)" for rate, count in rates))
+    for column in ("label", "split", "fold"):
+        if column in clips:
+            rows = [
+                [name, str(len(part)), str(part["speaker"].nunique()) if "speaker" in part else "-"]
+                for name, part in clips.groupby(column)
+                if name
+            ]
+            heading = column.replace("label", "class")
+            parts.append(
+                format_table(Table(column, f"Clips and speakers by {heading}", [heading, "clips", "speakers"], rows))
+            )
+    problems = [
+        f"{kind.capitalize()} ({len(items)}):\n  "
+        # A study's message sends the user here for the whole list of unreadable clips.
+        + "\n  ".join(
+            items if kind.startswith("unreadable") else items[:_MOST_SHOWN] + ["..."] * (len(items) > _MOST_SHOWN)
+        )
+        for kind, items in found.problems.items()
+    ]
+    notes = "\n".join(paragraph(note, "- ") for note in corpus.notes)
+    return printable("\n\n".join([*parts, *(problems or ["No problems found."]), notes]).rstrip())

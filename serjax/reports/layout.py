@@ -1,0 +1,39 @@
+"""A table as rows of text, before any format is chosen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+if TYPE_CHECKING:
+    from serjax.studies.results import Keys, Results
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells as text. A row of one cell is a heading. `groups` are labels over runs of columns, with their widths."""
+
+    name: str
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    groups: Sequence[tuple[str, int]] = field(default_factory=tuple)
+    text_columns: int = 1
+
+
+class Figures:
+    """The rows of a results table as text, by their keys."""
+
+    def __init__(self, results: "Results") -> None:
+        self.rows = {tuple(row[: len(results.key_names)]): row for row in results.table.itertuples(index=False)}
+
+    def short(self, keys: "Keys") -> str:
+        return f"{self.rows[keys].ua:.1f}" if keys in self.rows else "-"
+
+    def full(self, keys: "Keys") -> str:
+        if keys not in self.rows:
+            return "-"
+        row = self.rows[keys]
+        seeds = f" ±{row.ua_sd:.1f}" if row.seeds > 1 else ""
+        return f"{row.ua:.1f}{seeds}" + ("" if pd.isna(row.ua_low) else f" [{row.ua_low:.1f}, {row.ua_high:.1f}]")

@@ -1,0 +1,135 @@
+"""Several corpora side by side, with binary arousal and valence as their common labels."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from serjax.core.data import Data
+from serjax.core.equalisation import cshe
+from serjax.core.parallel import aligned_empty
+from serjax.core.scaling import zscore_within
+from serjax.corpora.corpus import Corpus
+from serjax.corpora.dimensions import POLES, binary_labels, describe_mapping
+from serjax.errors import InputError, listing
+from serjax.features.extract import Dataset, check_same_features
+from serjax.learners.jobs import Task
+from serjax.studies.within_corpus import clip_table, speaker_caveats
+
+NORMALIZATIONS = ("none", "corpus", "speaker", "cshe")
+
+
+def pole_numbers(
+    corpora: Sequence[Corpus], targets: Sequence[str], label_map: Mapping[str, str] | None
+) -> dict[str, np.ndarray]:
+    """For each target, 0 or 1 for every clip and -1 for one without a label. It refuses corpora that cannot be used."""
+    names = [corpus.name for corpus in corpora]
+    if len(names) < 2:
+        raise InputError("at least two corpora are needed")
+    if len(set(names)) < len(names) or "mean" in names:
+        raise InputError(f"the corpora need distinct names other than 'mean', but they are {listing(names)}")
+    truth: dict[str, list[np.ndarray]] = {target: [] for target in targets}
+    for corpus in corpora:
+        _ = corpus.speakers
+        for target in targets:
+            poles = binary_labels(corpus, target, label_map)
+            if missing := [pole for pole in POLES if pole not in poles]:
+                raise InputError(
+                    f"{corpus.name}: no clip has {missing[0]} {target}. Leave the corpus or the target out"
+                )
+            truth[target].append(np.select([poles == pole for pole in POLES], [0, 1], -1))
+    return {target: np.concatenate(parts) for target, parts in truth.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """The rows of all datasets, one after another."""
+
+    datasets: Sequence[Dataset]
+    truth: dict[str, np.ndarray]
+
+    @staticmethod
+    def of(datasets: Sequence[Dataset], targets: Sequence[str], label_map: Mapping[str, str] | None) -> "Pool":
+        pool = Pool(datasets, pole_numbers([dataset.corpus for dataset in datasets], targets, label_map))
+        check_same_features(datasets)
+        for name in pool.names:
+            if pool.shared[pool.corpus_of == name].mean() > 0.5:
+                raise InputError(f"{name}: most of its recordings are in another of the corpora too")
+        return pool
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [dataset.corpus.name for dataset in self.datasets]
+
+    @cached_property
+    def corpus_of(self) -> np.ndarray:
+        return np.repeat(self.names, [len(dataset) for dataset in self.datasets])
+
+    @cached_property
+    def speakers(self) -> np.ndarray:
+        """A number for each speaker of each corpus: the same id in two corpora is two speakers."""
+        return self.clips().groupby(["corpus", "speaker"]).ngroup().to_numpy(np.int32)
+
+    @cached_property
+    def shared(self) -> np.ndarray:
+        """The clips of every speaker who has a recording in more than one corpus, and so is in both."""
+        recordings = np.concatenate([dataset.recordings for dataset in self.datasets]).tolist()
+        corpora = pd.Series(self.corpus_of).groupby(pd.factorize(np.array(recordings, object))[0]).transform("nunique")
+        return np.isin(self.speakers, self.speakers[corpora.to_numpy() > 1])
+
+    def clips(self) -> pd.DataFrame:
+        return pd.concat(map(clip_table, self.datasets), ignore_index=True).assign(fold=self.corpus_of)
+
+    def rows(self, corpus: str, target: str) -> np.ndarray:
+        return np.flatnonzero((self.corpus_of == corpus) & (self.truth[target] >= 0))
+
+    def normalized(self, normalization: str) -> np.ndarray:
+        """All features. No normalisation looks across corpora, so one matrix serves every training set."""
+        x = aligned_empty((len(self.corpus_of), self.datasets[0].x.shape[1]))
+        for name, dataset in zip(self.names, self.datasets):
+            rows = np.flatnonzero(self.corpus_of == name)
+            groups = self.speakers[rows] * (normalization != "corpus")
+            transform: Any = {"none": lambda x, _: x, "cshe": cshe}.get(normalization, zscore_within)
+            x[rows[0] : rows[-1] + 1] = transform(dataset.x, groups)
+        return x
+
+    def task(self, x: np.ndarray, target: str, training: Collection[str]) -> Task:
+        inside, truth = np.isin(self.corpus_of, list(training)), self.truth[target]
+        targets = (truth[:, None] == np.arange(2)).astype(np.float32)
+        return Task(Data(x, targets, inside & (truth >= 0) & ~self.shared, self.speakers), np.flatnonzero(~inside))
+
+    def overview(self) -> list[dict[str, Any]]:
+        """The paper's Table 1."""
+        return [
+            {
+                "name": name,
+                **{
+                    target: np.bincount(truth[self.rows(name, target)]).tolist() for target, truth in self.truth.items()
+                },
+                "clips": len(dataset),
+                "speakers": len(set(dataset.corpus.speakers)),
+                "seconds": float(dataset.audio["seconds"].sum(dtype=float)),
+                "rates": [rate for rate in np.unique(dataset.audio["rate"]).tolist() if rate],
+            }
+            for name, dataset in zip(self.names, self.datasets)
+        ]
+
+    def notes(self, normalizations: Collection[str]) -> list[str]:
+        notes = []
+        for name, dataset in zip(self.names, self.datasets):
+            corpus, inside = dataset.corpus, self.corpus_of == name
+            notes += corpus.notes
+            for target, truth in self.truth.items():
+                notes.append(describe_mapping(corpus, target, np.array([*POLES, ""])[truth[inside]]))
+                if unlabelled := (truth[inside] < 0).sum():
+                    notes.append(f"{name}: {unlabelled} clips have no {target} and are left out.")
+                if {"speaker", "cshe"} & set(normalizations):
+                    notes += speaker_caveats(name, corpus.speakers, truth[inside])
+            if shared := self.shared[inside].sum():
+                notes.append(
+                    f"{name}: {shared} clips are kept out of training, as their speakers are in another corpus too."
+                )
+        return list(dict.fromkeys(notes))
