@@ -1,9 +1,10 @@
 from . import core
 from .core.bootstrap import bootstrap_ua
+from .core.calibration import calibration_error, fit_calibration, shift_prior
 from .core.clustering import kmeans
 from .core.data import Data, make_data
 from .core.ensemble import fit_ensemble, member_log_probs, out_of_fold_representation, representation
-from .core.equalisation import CSHEReference, cshe, fit_cshe
+from .core.equalisation import CSHEReference, cshe, cshe_enrolled, fit_cshe
 from .core.fusion import fuse_avg, fuse_log, fuse_max
 from .core.mel import log_mel
 from .core.metrics import confusion_matrix, macro_f1, recalls, unweighted_accuracy, weighted_accuracy
@@ -11,6 +12,7 @@ from .core.mlp import Training, mlp_log_probs, train_mlp
 from .core.naive_bayes import fit_naive_bayes, naive_bayes_log_probs
 from .core.oversampling import smote, smote_count
 from .core.parallel import sharded
+from .core.ridge import RidgeLayout, fit_ridge, ridge_scores
 from .core.scaling import fit_zscore, zscore_within
 from .core.subsets import balanced_subsets, member_count, subsample, subset_size
 from .core.svm import fit_svm, svm_margins, svm_scores
@@ -33,40 +35,55 @@ from .learners.host import RandomForest, SklearnLearner
 from .learners.jobs import Job, Task
 from .learners.linear import LinearSVM
 from .learners.networks import MLP, Ensemble, SmoteMLP, Stacked
-from .learners.normalizers import CSHE, SpeakerZScore, ZScore
+from .learners.normalizers import CSHE, SpeakerZScore, Standardized, ZScore
 from .learners.ransac import Ransac
+from .learners.ridge import KernelRidge
 from .learners.runner import run
 from .learners.splits import speaker_splits
 from .learners.training_data import as_data
+from .recognizer.estimators import BalancedEnsembleClassifier, CSHETransformer, StackedEnsembleClassifier
+from .recognizer.model import Recognizer
+from .recognizer.storage import load_model, save_model
+from .recognizer.training import train
 from .reports.run_folder import load_results, save_results
 from .reports.terminal import format_results
 from .runtime import configure
 from .studies.compare import compare
 from .studies.cross_corpus import cross_corpus_study
 from .studies.ensemble import ensemble_study
+from .studies.evaluate import evaluate
+from .studies.repeat import repeat
 from .studies.results import Results
+from .studies.sweep import sweep
 
 __all__ = [
     "CSHE",
     "MLP",
+    "BalancedEnsembleClassifier",
     "CSHEReference",
+    "CSHETransformer",
     "Corpus",
     "Data",
     "Dataset",
     "Ensemble",
     "InputError",
     "Job",
+    "KernelRidge",
     "Learner",
     "LinearSVM",
     "NaiveBayes",
     "Normalizer",
     "RandomForest",
     "Ransac",
+    "Recognizer",
     "Results",
+    "RidgeLayout",
     "SklearnLearner",
     "SmoteMLP",
     "SpeakerZScore",
     "Stacked",
+    "StackedEnsembleClassifier",
+    "Standardized",
     "Task",
     "Training",
     "WhisperShape",
@@ -74,6 +91,7 @@ __all__ = [
     "as_data",
     "balanced_subsets",
     "bootstrap_ua",
+    "calibration_error",
     "compare",
     "confidence_vote",
     "configure",
@@ -81,11 +99,15 @@ __all__ = [
     "core",
     "cross_corpus_study",
     "cshe",
+    "cshe_enrolled",
     "ensemble_study",
+    "evaluate",
     "extract",
+    "fit_calibration",
     "fit_cshe",
     "fit_ensemble",
     "fit_naive_bayes",
+    "fit_ridge",
     "fit_svm",
     "fit_zscore",
     "format_results",
@@ -96,6 +118,7 @@ __all__ = [
     "inverse_frequency_weights",
     "kmeans",
     "load_corpus",
+    "load_model",
     "load_results",
     "load_whisper",
     "log_mel",
@@ -110,11 +133,15 @@ __all__ = [
     "prepare_signal",
     "read_audio",
     "recalls",
+    "repeat",
     "representation",
+    "ridge_scores",
     "run",
     "save_features",
+    "save_model",
     "save_results",
     "sharded",
+    "shift_prior",
     "similarity_weights",
     "smote",
     "smote_count",
@@ -124,7 +151,9 @@ __all__ = [
     "subset_size",
     "svm_margins",
     "svm_scores",
+    "sweep",
     "synthesise_corpus",
+    "train",
     "train_mlp",
     "two_stage_vote",
     "unweighted_accuracy",

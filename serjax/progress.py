@@ -9,6 +9,7 @@ from contextlib import contextmanager
 log = logging.getLogger("serjax")
 
 _SECONDS_BETWEEN_LINES = 10
+_FEWEST_WORTH_ANNOUNCING = 5
 
 
 @contextmanager
@@ -34,5 +35,6 @@ def progress(task: str, total: int) -> Iterator[Callable[[int], None]]:
             last = time.monotonic()
             log.info("%s: %d of %d", task, done, total)
 
-    log.info("%s: 0 of %d", task, total)
+    if total >= _FEWEST_WORTH_ANNOUNCING:
+        log.info("%s: 0 of %d", task, total)
     yield advance

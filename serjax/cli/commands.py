@@ -1,5 +1,6 @@
 """One function a command, each a thin layer over the Python API, whose names load when first used."""
 
+import sys
 import tempfile
 from argparse import Namespace
 from collections.abc import Callable
@@ -131,6 +132,72 @@ def extract(arguments: Namespace) -> None:
     if host_share()[0] == 0:
         serjax.save_features(dataset, arguments.out)
         print(f"{arguments.out}: {len(dataset):,} clips, {dataset.x.shape[1]:,} features")
+
+
+def _recipe_options(arguments: Namespace) -> dict[str, Any]:
+    return {"target": arguments.target, "label_map": _label_map(arguments), "soft_labels": not arguments.hard_labels}
+
+
+def evaluate(arguments: Namespace) -> None:
+    from serjax.recognizer.recipe import for_target
+    from serjax.studies.within_corpus import check_early
+
+    corpus, options = _corpus(arguments, arguments.corpus), _recipe_options(arguments)
+    check_early(for_target(corpus, arguments.target, options["label_map"]), arguments.test_speakers, arguments.folds)
+    options |= _given(arguments, "test_speakers folds seeds")
+    _study(arguments, lambda: serjax.evaluate(_dataset(arguments, corpus), resume=arguments.out, **options))
+
+
+def train(arguments: Namespace) -> None:
+    from serjax.recognizer.recipe import for_target
+    from serjax.reports.recognizer import format_model
+
+    _refuse_to_replace(arguments)
+    corpora, options = _corpora(arguments), _recipe_options(arguments)
+    for corpus in corpora:
+        _ = for_target(corpus, arguments.target, options["label_map"]).labels, corpus.speakers
+    model = serjax.train(*(_dataset(arguments, corpus) for corpus in corpora), **options)
+    if host_share()[0] == 0:
+        serjax.save_model(model, arguments.out)
+        print(format_model(model, arguments.out))
+
+
+def predict(arguments: Namespace) -> None:
+    from serjax.recognizer.recordings import as_corpus
+    from serjax.reports.recognizer import format_predictions
+
+    model = serjax.load_model(arguments.model)
+    model = model.with_features(arguments.features) if arguments.features else model
+    reading = _given(arguments, "pattern assume_speakers") | {"columns": dict(arguments.column)}
+    enrolment = as_corpus(arguments.enrol, **reading) if arguments.enrol else None
+    options = _given(arguments, "mode prior window skip_unreadable")
+    table = model.predict(as_corpus(arguments.audio, **reading), enrolment=enrolment, **options)
+    if model.about["synthetic"]:
+        log.warning("this model was trained on synthetic audio")
+    for line in table.attrs["skipped"]:
+        log.warning("left out %s", printable(line))
+    sys.stdout.write(format_predictions(table, as_csv=not sys.stdout.isatty()))
+
+
+def compare(arguments: Namespace) -> None:
+    from serjax.reports.csv_files import write_csv
+    from serjax.reports.terminal import format_comparison
+
+    if arguments.out:
+        _refuse_to_replace(arguments)
+    runs, short = [serjax.load_results(run) for run in arguments.runs], [Path(run).name for run in arguments.runs]
+    names = short if len(set(short)) == len(short) else [f"run{number}" for number in range(1, len(runs) + 1)]
+    table = serjax.compare(*runs, names=names, select=dict(arguments.select), baseline=dict(arguments.baseline))
+    if arguments.out:
+        write_csv(table, arguments.out)
+    print(format_comparison(table, runs))
+
+
+def repeat(arguments: Namespace) -> None:
+    from serjax.reports.run_folder import read_run
+
+    run = read_run(arguments.run)
+    _study(arguments, lambda: serjax.repeat(run, arguments.corpora, resume=arguments.out))
 
 
 def cache(arguments: Namespace) -> None:

@@ -121,7 +121,11 @@ def _cross_corpus(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("corpora", nargs="+", metavar="corpus", help=f"two or more, each {_CORPUS}")
     _label_map(parser)
     add = parser.add_argument_group("the study").add_argument
-    add("--learners", type=_names, help="from svm, rf, nb, ridge (the default four), nb-exact and ensemble")
+    add(
+        "--learners",
+        type=_names,
+        help="from svm, rf, nb, nb-exact, ensemble and ridge (default: the first three, and ridge except with emo_large)",
+    )
     add("--normalizations", type=_names, help="from none, corpus (the default two), speaker and cshe")
     add("--targets", type=_names, help="arousal, valence or both (the default)")
     add("--additions", type=_names, help="further strategies, from weighted-vote and ransac")
@@ -141,6 +145,79 @@ def _extract(parser: argparse.ArgumentParser) -> None:
     _features(parser, "is09")
 
 
+def _recipe(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--target", choices=("category", "arousal", "valence"), default="category", help="what to recognise"
+    )
+    _label_map(parser)
+    parser.add_argument("--hard-labels", action="store_true", help="ignore listeners' votes where the corpus has them")
+    _features(parser, "whisper-base")
+
+
+def _evaluate(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("corpus", help=_CORPUS)
+    _recipe(parser)
+    _splitting(parser)
+    _output(parser, seeds=1)
+
+
+def _train(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("corpora", nargs="+", metavar="corpus", help=_CORPUS)
+    parser.add_argument("--out", required=True, metavar="MODEL", help="the model file to write")
+    parser.add_argument("--overwrite", action="store_true", help="replace that file if it exists")
+    _recipe(parser)
+
+
+def _prior(text: str) -> str | dict[str, float]:
+    return (
+        text
+        if text == "training"
+        else {name: 0.0 if share == "0" else _positive(share) for name, share in _pairs(text)}
+    )
+
+
+def _predict(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", help="a file from serjax train")
+    add("audio", nargs="+", help="recordings, folders, a manifest or a feature table")
+    add(
+        "--mode",
+        choices=("per-clip", "per-speaker"),
+        default="per-clip",
+        help="per-speaker equalises each speaker by their clips",
+    )
+    add("--enrol", metavar="AUDIO", help="unlabelled clips by which to equalise each speaker; implies per-speaker")
+    add(
+        "--prior",
+        type=_prior,
+        metavar="CLASS=SHARE,...",
+        help="how common each class is, or 'training' (default: equal)",
+    )
+    add("--window", type=_positive, metavar="SECONDS", help="cut recordings into windows of about this length")
+    add("--features", help="where the model's feature set is on this machine, such as a Whisper folder")
+    add("--skip-unreadable", action="store_true", help="leave out clips that cannot be read, and name them")
+    add("--pattern", help="where the speaker stands in each path, as in '{speaker}/*'")
+    add("--column", metavar="ROLE=NAME", help="a table's name for a column, as in speaker=actor", **_PAIRS)
+    add("--assume-speakers", choices=("one",), help="all clips are of one speaker")
+
+
+def _compare(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("runs", nargs="+", metavar="run", help="a folder that a study wrote with --out")
+    add("--select", metavar="KEY=VALUE", help="compare only these rows, as in normalization=cshe", **_PAIRS)
+    add(
+        "--baseline", metavar="KEY=VALUE", help="the row of the first run to compare with, as in system=smote", **_PAIRS
+    )
+    add("--out", metavar="FILE", help="also write the differences as CSV")
+    add("--overwrite", action="store_true", help="replace that file if it exists")
+
+
+def _repeat(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run", help="a run.json, or its folder")
+    parser.add_argument("corpora", nargs="*", metavar="corpus", help="where the corpora are now, if they have moved")
+    _output(parser)
+
+
 def _cache(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--clear", action="store_true", help="remove cached features and compiled programs")
 
@@ -151,6 +228,11 @@ _COMMANDS: dict[str, tuple[str, Callable[[argparse.ArgumentParser], None]]] = {
     "cross-corpus": ("pooling against voting: Table 4 and Figure 1 of Schuller et al", _cross_corpus),
     "inspect": ("what a corpus holds, and its problems", _inspect),
     "extract": ("a corpus's features as a table", _extract),
+    "evaluate": ("the recogniser's accuracy on unseen speakers", _evaluate),
+    "train": ("fit a recogniser and save it", _train),
+    "predict": ("apply a saved recogniser to recordings", _predict),
+    "compare": ("paired differences between systems or between runs", _compare),
+    "repeat": ("run a finished study again from its run.json", _repeat),
     "cache": ("show the cache's size, or clear it", _cache),
 }
 

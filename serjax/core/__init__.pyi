@@ -1,8 +1,9 @@
 from .bootstrap import bootstrap_ua
+from .calibration import calibration_error, fit_calibration, shift_prior
 from .clustering import kmeans
 from .data import Data, make_data
 from .ensemble import fit_ensemble, member_log_probs, out_of_fold_representation, representation
-from .equalisation import CSHEReference, cshe, fit_cshe
+from .equalisation import CSHEReference, cshe, cshe_enrolled, fit_cshe
 from .fusion import fuse_avg, fuse_log, fuse_max
 from .mel import log_mel
 from .metrics import confusion_matrix, macro_f1, recalls, unweighted_accuracy, weighted_accuracy
@@ -10,6 +11,7 @@ from .mlp import Training, mlp_log_probs, train_mlp
 from .naive_bayes import fit_naive_bayes, naive_bayes_log_probs
 from .oversampling import smote, smote_count
 from .parallel import sharded
+from .ridge import RidgeLayout, fit_ridge, ridge_scores
 from .scaling import fit_zscore, zscore_within
 from .subsets import balanced_subsets, member_count, subsample, subset_size
 from .svm import fit_svm, svm_margins, svm_scores
@@ -20,16 +22,21 @@ from .whisper import WhisperShape, whisper_embedding, whisper_states
 __all__ = [
     "CSHEReference",
     "Data",
+    "RidgeLayout",
     "Training",
     "WhisperShape",
     "balanced_subsets",
     "bootstrap_ua",
+    "calibration_error",
     "confidence_vote",
     "confusion_matrix",
     "cshe",
+    "cshe_enrolled",
+    "fit_calibration",
     "fit_cshe",
     "fit_ensemble",
     "fit_naive_bayes",
+    "fit_ridge",
     "fit_svm",
     "fit_zscore",
     "fuse_avg",
@@ -48,7 +55,9 @@ __all__ = [
     "out_of_fold_representation",
     "recalls",
     "representation",
+    "ridge_scores",
     "sharded",
+    "shift_prior",
     "similarity_weights",
     "smote",
     "smote_count",

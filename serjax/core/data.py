@@ -16,12 +16,14 @@ class Data(NamedTuple):
         targets: A distribution over classes for each clip. Hard labels are one-hot.
         mask: True for the rows to learn from. The others are padding or test clips, and change nothing.
         speakers: An integer for each speaker. Whatever splits the data while fitting splits by these.
+        corpora: Each clip's corpus, numbered from 0, where there are several. A learner may ignore it.
     """
 
     x: Float[AnyArray, "clips features"]
     targets: Float[AnyArray, "clips classes"]
     mask: Bool[AnyArray, " clips"]
     speakers: Int[AnyArray, " clips"]
+    corpora: Int[AnyArray, " clips"] | None = None
 
     @property
     def classes(self) -> int:

@@ -63,6 +63,16 @@ def cshe(
     return _traced(x, speakers, reference, mask)
 
 
+def cshe_enrolled(x: Float[Array, "clips features"], enrolment: Float[Array, "enrolled features"]) -> Array:
+    """What `cshe` onto the normal distribution gives each clip if it alone is added to its speaker's enrolment clips."""
+    chex.assert_rank([x, enrolment], 2)
+
+    def level(clip: Array) -> Array:
+        return 0.5 + jnp.sign(clip - enrolment).sum(axis=0) / (2 * (len(enrolment) + 1))
+
+    return _normal_quantiles(jax.lax.map(level, jnp.asarray(x)))
+
+
 def _quantiles(levels: Any, reference: CSHEReference | None) -> Any:
     xp = namespace(levels)
     if reference is None:

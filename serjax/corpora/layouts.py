@@ -12,6 +12,7 @@ import pandas as pd
 from serjax.corpora.corpus import VOTES, Corpus
 from serjax.corpora.labels import canonical, sole_winners
 from serjax.errors import InputError, listing
+from serjax.files import PathLike
 
 # In order of preference, where a corpus holds the same clip in several forms.
 MEDIA_SUFFIXES = (
@@ -29,7 +30,12 @@ class Folder:
     others: list[str]
 
     @staticmethod
-    def scan(root: Path) -> "Folder":
+    def here() -> "Folder":
+        """The working folder, unscanned, for files that are named one by one."""
+        return Folder(Path(), [], [])
+
+    @staticmethod
+    def scan(root: PathLike) -> "Folder":
         files, seen = [], set()
         for parent, folders, names in os.walk(root, followlinks=True, onerror=_refuse_unreadable):
             real = os.path.realpath(parent)
@@ -40,7 +46,7 @@ class Folder:
             seen.add(real)
         files.sort()
         media = [file.lower().endswith(MEDIA_SUFFIXES) for file in files]
-        return Folder(root, [f for f, m in zip(files, media) if m], [f for f, m in zip(files, media) if not m])
+        return Folder(Path(root), [f for f, m in zip(files, media) if m], [f for f, m in zip(files, media) if not m])
 
     def find(self, name: str) -> Path | None:
         return next((self.root / file for file in self.others if file.rpartition("/")[2] == name), None)

@@ -42,20 +42,24 @@ def load_corpus(
         assume_speakers: Where speakers are unknown, `each-clip` if every clip has its own, or `one`.
     """
     corpus = _read(os.fspath(source), os.fspath(labels) if labels else None, bool(pattern), columns or {})
-    if pattern:
-        corpus = apply_pattern(corpus, pattern)
-    if assume_speakers not in (None, "each-clip", "one"):
-        raise InputError(f"--assume-speakers is {assume_speakers!r}, but it must be each-clip or one")
-    if assume_speakers and "speaker" not in corpus.clips:
-        speakers = "speaker" if assume_speakers == "one" else corpus.clips["file"]
-        corpus = replace(corpus, clips=corpus.clips.assign(speaker=speakers))
-        corpus = corpus.noting(f"{corpus.name}: speakers are unknown and assumed to be {assume_speakers}.")
+    corpus = with_speakers(corpus, pattern, assume_speakers)
     if not len(corpus):
         raise InputError(f"{source}: there are no clips")
     options = {"labels": labels and _absolute(labels), "pattern": pattern, "assume_speakers": assume_speakers}
     choices = {"columns": dict(columns or {}), "merge": dict(merge or {}), "drop": list(drop), "keep": list(keep)}
     origin = {"source": _absolute(source), **{name: value for name, value in (options | choices).items() if value}}
     return replace(choose_classes(unify_spellings(corpus), merge or {}, drop, keep), origin=origin)
+
+
+def with_speakers(corpus: Corpus, pattern: str | None, assumed: str | None) -> Corpus:
+    """Applies the pattern and then, if the speakers are still unknown, what the user said to assume."""
+    corpus = apply_pattern(corpus, pattern) if pattern else corpus
+    if assumed not in (None, "each-clip", "one"):
+        raise InputError(f"--assume-speakers is {assumed!r}, but it must be each-clip or one")
+    if not assumed or "speaker" in corpus.clips:
+        return corpus
+    clips = corpus.clips.assign(speaker="speaker" if assumed == "one" else corpus.clips["file"])
+    return replace(corpus, clips=clips).noting(f"{corpus.name}: speakers are unknown and assumed to be {assumed}.")
 
 
 def _absolute(source: PathLike) -> str:
@@ -73,7 +77,7 @@ def _read(source: str, labels: str | None, has_pattern: bool, named: Mapping[str
     if path.is_dir():
         corpus = _read_folder(Folder.scan(path), labels, has_pattern, named)
     elif path.suffix.lower() in MEDIA_SUFFIXES:
-        corpus = Folder(Path(), [], []).corpus(path.stem, [str(path)])
+        corpus = Folder.here().corpus(path.stem, [str(path)])
     elif path.suffix.lower() in SUFFIXES:
         corpus = read_table(path, {} if labels else named)
         if labels and corpus.table is not None and Path(labels).exists():

@@ -1,10 +1,13 @@
 """Any recording as 16 kHz mono float32."""
 
+import functools
 import io
 import os
 import re
 import shutil
 import subprocess
+from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -108,7 +111,9 @@ def _decode(file: soundfile.SoundFile, path: str, start: float, end: float) -> A
     if "lacks an end-of-stream bit" in file.extra_info and "Junk after the last page" in file.extra_info:
         raise InputError(_TRUNCATED)
     if file.format == "MP3" and not _states_its_length(path):
-        return _decode_unindexed_mp3(path, start, end)
+        status = os.stat(path)
+        whole = _unindexed_mp3(path, (status.st_ino, status.st_size, status.st_ctime_ns))
+        return whole._replace(signal=whole.signal[slice(*_span(start, end, len(whole.signal), RATE))].copy())
     first, last = _span(start, end, file.frames, file.samplerate)
     if first:
         file.seek(first)
@@ -142,20 +147,28 @@ def _states_its_length(path: str) -> bool:
         return bool(re.search(b"Xing|Info", stream.read(64)))
 
 
-def _decode_unindexed_mp3(path: str, start: float, end: float) -> Audio:
+@functools.lru_cache(maxsize=1)
+def _unindexed_mp3(path: str, edition: tuple[int, ...]) -> Audio:
     """libsndfile guesses such a file's length from its size and first bit rate, and silently stops there.
 
-    Empty ID3 padding raises the guess above any true length, as bit rates differ at most twentyfold.
+    Empty ID3 padding raises the guess above any true length, as bit rates differ at most twentyfold. The file cannot
+    be searched, so the last one is kept for its further segments.
     """
-    with open(path, "rb") as stream:
-        content = stream.read()
+    content = Path(path).read_bytes()
     padding = min(20 * len(content), 2**28 - 1)
     tag = b"ID3\3\0\0" + bytes(padding >> shift & 127 for shift in (21, 14, 7, 0)) + bytes(padding)
     with soundfile.SoundFile(io.BytesIO(tag + content)) as file:
-        seconds = LONGEST_SECONDS + start + 1 if np.isnan(end) else end
-        samples = file.read(min(file.frames, round(seconds * file.samplerate)), dtype="float32")
-        first, last = _span(start, end, len(samples), file.samplerate)
-        return Audio(prepare_signal(samples[first:last], file.samplerate), file.samplerate)
+        samples = file.read(min(file.frames, (LONGEST_SECONDS + 1) * file.samplerate), dtype="float32")
+        return Audio(prepare_signal(samples, file.samplerate), file.samplerate)
+
+
+def duration(path: str) -> float:
+    """A recording's length in seconds, from its header where that can be trusted."""
+    with suppress(soundfile.LibsndfileError, TypeError, OSError, UnicodeError):
+        header = soundfile.info(path)
+        if header.frames < 2**62 and (header.format != "MP3" or _states_its_length(path)):
+            return header.duration
+    return len(read_audio(path).signal) / RATE
 
 
 def _decode_with_ffmpeg(path: str, start: float, end: float) -> Audio:

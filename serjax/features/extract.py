@@ -62,7 +62,12 @@ class Dataset:
 
 
 def extract(
-    corpus: Corpus, features: PathLike | None = None, *, skip_unreadable: bool = False, default: str = "is09"
+    corpus: Corpus,
+    features: PathLike | None = None,
+    *,
+    skip_unreadable: bool = False,
+    default: str = "is09",
+    cache: bool = True,
 ) -> Dataset:
     """The features of every clip, extracted on all cores and cached by content.
 
@@ -72,6 +77,7 @@ def extract(
             table to join to the corpus by file. If None, the corpus's own table or else `default`.
         skip_unreadable: Leave out and record clips that cannot be read, instead of raising `InputError`.
         default: The set to use when there is neither `features` nor a table.
+        cache: Whether to read and add to the cache.
     """
     name = os.fspath(features) if features else None
     if name and name.lower().endswith(SUFFIXES):
@@ -88,7 +94,10 @@ def extract(
     x, recordings = np.empty((len(clips), len(columns)), np.float32), np.zeros(len(clips), RECORDING)
     edges = np.cumsum([0, *(len(extractor.columns) for extractor in extractors)])
     for extractor, first, last in zip(extractors, edges, edges[1:]):
-        _fill(extractor, clips, keys, x[:, first:last], recordings, problems, f"{extractor.name} for {corpus.name}")
+        store = FeatureCache(f"{extractor.fingerprint} decoding {_DECODING_VERSION}") if cache else None
+        _fill(
+            extractor, store, clips, keys, x[:, first:last], recordings, problems, f"{extractor.name} for {corpus.name}"
+        )
     dataset = Dataset(corpus, x, columns, recordings, "+".join(extractor.name for extractor in extractors))
     return _without_problems(dataset, problems, skip_unreadable) if problems else dataset
 
@@ -146,6 +155,7 @@ def _content_keys(clips: Sequence[Clip]) -> tuple[list[bytes], dict[int, str]]:
 
 def _fill(
     extractor: Extractor,
+    cache: FeatureCache | None,
     clips: Sequence[Clip],
     keys: Sequence[bytes],
     values: np.ndarray,
@@ -154,10 +164,9 @@ def _fill(
     task: str,
 ) -> None:
     """Fills `values` and `recordings`, and adds to `problems`. Several hosts first do a share each."""
-    cache = FeatureCache(f"{extractor.fingerprint} decoding {_DECODING_VERSION}")
-    host, hosts = host_share()
+    host, hosts = host_share() if cache else (0, 1)
     for shares in sorted({hosts, 1}, reverse=True):
-        found = cache.fill(keys, values, recordings)
+        found = cache.fill(keys, values, recordings) if cache else np.zeros(len(keys), bool)
         copies: dict[bytes, list[int]] = {}
         for row in np.flatnonzero(~found).tolist():
             if row not in problems and int.from_bytes(keys[row]) % shares == host % shares:
@@ -166,7 +175,8 @@ def _fill(
         if groups:
             with progress(task, len(groups)) as advance:
                 for batch in extractor.stream([clips[rows[0]] for rows in groups]):
-                    cache.store([keys[groups[at][0]] for at in batch.positions], batch.values, batch.recordings)
+                    if cache:
+                        cache.store([keys[groups[at][0]] for at in batch.positions], batch.values, batch.recordings)
                     for at, row, recording in zip(batch.positions, batch.values, batch.recordings):
                         values[groups[at]], recordings[groups[at]] = row, recording
                     problems |= {row: problem for at, problem in batch.problems.items() for row in groups[at]}

@@ -39,6 +39,10 @@ class Extractor(Protocol):
     def fingerprint(self) -> str: ...
 
     @property
+    def checksum(self) -> str:
+        """A digest of the weights or configuration, where the name alone does not fix them."""
+
+    @property
     def columns(self) -> tuple[str, ...]: ...
 
     def embed(self, signals: Sequence[np.ndarray]) -> np.ndarray:

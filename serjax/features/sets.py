@@ -7,7 +7,7 @@ from serjax.errors import InputError
 from serjax.features.extractor import Extractor
 from serjax.features.smile import SET_NAMES, Smile
 from serjax.features.whisper import Whisper
-from serjax.features.whisper_weights import is_hub_name
+from serjax.features.whisper_weights import is_hub_name, weight_files
 
 
 def find_extractors(features: str) -> list[Extractor]:
@@ -18,6 +18,11 @@ def find_extractors(features: str) -> list[Extractor]:
     return [_find(name) for name in names]
 
 
+def identify_columns(columns: tuple[str, ...]) -> str | None:
+    """The openSMILE set with exactly these feature names, if there is one."""
+    return next((name for name in SET_NAMES if _built_in(name).columns == columns), None)
+
+
 def _find(name: str) -> Extractor:
     path = Path(name).expanduser()
     if name.lower() in SET_NAMES:
@@ -25,9 +30,10 @@ def _find(name: str) -> Extractor:
     if path.suffix == ".conf" and path.is_file():
         return Smile(str(path.absolute()), path.absolute())
     if (path / "config.json").is_file():
-        return Whisper(str(path.absolute()))
+        edition = tuple(file.stat().st_ctime_ns for file in (path / "config.json", *weight_files(path)))
+        return _whisper(str(path.absolute()), edition)
     if is_hub_name(name) and not path.exists():
-        return _from_hub(name)
+        return _whisper(name, ())
     raise InputError(
         f"--features {name}: not one of {', '.join(SET_NAMES)} or whisper-<size>, and not an existing openSMILE "
         ".conf file, Whisper folder or feature table"
@@ -35,4 +41,9 @@ def _find(name: str) -> Extractor:
 
 
 _built_in = functools.cache(Smile.named)
-_from_hub = functools.lru_cache(maxsize=2)(Whisper)
+
+
+@functools.lru_cache(maxsize=2)
+def _whisper(name: str, edition: tuple[int, ...]) -> Whisper:
+    """Kept, so that the weights load once. A new `edition` of a folder's files loads afresh."""
+    return Whisper(name)

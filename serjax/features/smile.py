@@ -52,6 +52,15 @@ class Smile:
 
     @cached_property
     def fingerprint(self) -> str:
+        return f"opensmile {importlib.metadata.version('opensmile')} {self._contents}"
+
+    @property
+    def checksum(self) -> str:
+        return "" if self.name in SET_NAMES else self._contents
+
+    @cached_property
+    def _contents(self) -> str:
+        """A digest of the configuration and of the files that it includes."""
         texts, pending = {}, [self.config.resolve()]
         while pending:
             path = pending.pop()
@@ -60,7 +69,7 @@ class Smile:
                 included = _INCLUDE.findall(texts[path].decode(errors="replace"))
                 included += re.findall(r"\\\{\\cm\[\w+\{([^}]+)\}", texts[path].decode(errors="replace"))
                 pending += [(folder / name).resolve() for name in included for folder in (path.parent, Path())]
-        return f"opensmile {importlib.metadata.version('opensmile')} {digest(b''.join(texts.values())).hex()}"
+        return digest(b"".join(texts.values())).hex()
 
     @cached_property
     def columns(self) -> tuple[str, ...]:

@@ -35,13 +35,17 @@ class Whisper:
     def folder(self) -> Path:
         return find_checkpoint(self.name)
 
-    @cached_property
+    @property
     def fingerprint(self) -> str:
+        return f"whisper {read_sizes(self.folder)} {self.checksum} pooling {_POOLING_VERSION}"
+
+    @cached_property
+    def checksum(self) -> str:
         # The hub's cache names each file by its SHA-256, which saves reading it.
         real = [path.resolve() for path in weight_files(self.folder)]
         hashed = [path.parent.name == "blobs" and re.fullmatch("[0-9a-f]{64}", path.name) for path in real]
         contents = [bytes.fromhex(p.name)[:16] if known else file_digest(str(p)) for p, known in zip(real, hashed)]
-        return f"whisper {read_sizes(self.folder)} {digest(b''.join(contents)).hex()} pooling {_POOLING_VERSION}"
+        return digest(b"".join(contents)).hex()
 
     @cached_property
     def columns(self) -> tuple[str, ...]:

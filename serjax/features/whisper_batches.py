@@ -1,6 +1,5 @@
 """Running the Whisper encoder on many clips: windows, length buckets, and batches split among devices."""
 
-import os
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -17,8 +16,7 @@ from serjax.features.whisper_weights import load_whisper
 
 # In frames of 20 ms. Each length is one compiled program, and the gaps between them are padding.
 _BUCKETS = (48, 72, 96, 112, 128, 144, 168, 192, 224, 272, 352, 480, 704, 1024)
-_FRAMES_A_DEVICE = {"cpu": int(os.environ.get("FR", 768))}
-_FRAMES_AN_ACCELERATOR = 12_000
+_FRAMES_A_CORE, _FRAMES_AN_ACCELERATOR = 864, 12_000
 
 
 @partial(jax.jit, static_argnames="shape")
@@ -56,7 +54,7 @@ class Batcher:
     def _batches(self, lengths: list[int]) -> Iterator[tuple[list[int], int, int, int]]:
         """Windows from the longest down. A batch takes the bucket of its first, so only the last has empty rows."""
         order, devices = np.argsort(lengths)[::-1].tolist(), jax.local_device_count()
-        budget = _FRAMES_A_DEVICE.get(jax.default_backend(), _FRAMES_AN_ACCELERATOR)
+        budget = _FRAMES_A_CORE if jax.default_backend() == "cpu" else _FRAMES_AN_ACCELERATOR
         few = len(order) < 4
         while order:
             frames = next(size for size in self.buckets if size * SAMPLES_A_FRAME >= lengths[order[0]])

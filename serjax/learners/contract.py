@@ -7,6 +7,8 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from serjax.core.data import Data
 
+UNPLANNED = "call learner.plan(data) outside jit first: some of its sizes depend on the data"
+
 
 def static(default: Any) -> Any:
     """A setting that shapes the program. Other settings are traced, so one program serves all their values."""

@@ -25,9 +25,9 @@ class Task:
     @cached_property
     def blinded(self) -> Data:
         """What a learner gets: no trace of a test label, not even a column for a class that only test clips have."""
-        x, _, mask, speakers = self.data
+        x, _, mask, speakers, corpora = self.data
         targets = np.asarray(self.data.mass, np.float32)[:, self.present]
-        return Data(x, targets, np.asarray(mask, bool), np.asarray(speakers, np.int32))
+        return Data(x, targets, np.asarray(mask, bool), np.asarray(speakers, np.int32), corpora)
 
 
 class Job(NamedTuple):

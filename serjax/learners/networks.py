@@ -22,10 +22,8 @@ from serjax.core.randomness import subkey
 from serjax.core.subsets import GROUPINGS, Grouping, member_count, subsample, subset_mass
 from serjax.core.weights import inverse_frequency_weights
 from serjax.errors import InputError
-from serjax.learners.contract import Learner, Wrapper, static
+from serjax.learners.contract import UNPLANNED, Learner, Wrapper, static
 from serjax.learners.linear import LinearSVM
-
-_UNPLANNED = "call learner.plan(data) outside jit first: this size depends on the labels"
 
 
 class MLP(Learner):
@@ -68,7 +66,7 @@ class SmoteMLP(Learner):
 
     def fit(self, key: PRNGKeyArray, data: Data) -> tuple[Params, dict[str, Array]]:
         if self.capacity is None:
-            raise ValueError(_UNPLANNED)
+            raise ValueError(UNPLANNED)
         filled = smote(subkey(key, 0), data, self.capacity, self.neighbours)
         return train_mlp(subkey(key, 1), filled.x, subset_mass(filled, filled.mask), self.training), {}
 
@@ -104,7 +102,7 @@ class Ensemble(Learner):
 
     def fit(self, key: PRNGKeyArray, data: Data) -> tuple[Params, EnsembleInfo]:
         if self.members is None:
-            raise ValueError(_UNPLANNED)
+            raise ValueError(UNPLANNED)
         return fit_ensemble(key, data, self.members, self.grouping, self.training)
 
     def predict(self, state: Params, x: Array) -> Array:

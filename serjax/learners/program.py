@@ -30,9 +30,7 @@ class _Item(NamedTuple):
     learner: Any
     seed: Any
     view: Any
-    targets: Any
-    mask: Any
-    speakers: Any
+    data: Data
     test: Any
     tested: Any
 
@@ -41,7 +39,7 @@ class _Item(NamedTuple):
 def _fit_and_predict(views: jax.Array, items: _Item, chunk: int, split_jobs: bool) -> Any:
     def one(views: jax.Array, item: _Item) -> Any:
         x = views[0] if len(views) == 1 else views[item.view]
-        state, info = item.learner.fit(jax.random.key(item.seed), Data(x, item.targets, item.mask, item.speakers))
+        state, info = item.learner.fit(jax.random.key(item.seed), item.data._replace(x=x))
         block = min(len(item.test), _CLIPS_PREDICTED_AT_ONCE)
         predict = jax.jit(lambda state, rows: item.learner.predict(state, take(x, rows)))
 
@@ -69,10 +67,10 @@ def compile_jobs(jobs: Sequence[Job], devices: Sequence[Any]) -> Callable[[], li
     capacity = max(len(job.task.test) for job in jobs)
 
     def as_item(job: Job) -> _Item:
-        x, targets, mask, speakers = job.task.blinded
+        data = job.task.blinded
         test = np.pad(job.task.test, (0, capacity - len(job.task.test))).astype(np.int32)
         return _Item(
-            job.learner, np.uint32(job.seed), view_of[id(x)], targets, mask, speakers, test, len(job.task.test)
+            job.learner, np.uint32(job.seed), view_of[id(data.x)], data._replace(x=None), test, len(job.task.test)
         )
 
     def stacked() -> _Item:

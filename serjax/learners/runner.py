@@ -79,7 +79,7 @@ def _batches(jobs: dict[int, Job]) -> list[list[int]]:
     for at, (learner, task, _) in jobs.items():
         leaves, structure = jax.tree.flatten(learner)
         form = (structure, *map(np.shape, leaves)) if learner.traceable else type(learner)
-        shape = (form, task.data.x.shape, len(task.present))
+        shape = (form, task.data.x.shape, len(task.present), task.data.corpora is None)
         shapes.setdefault(shape, {}).setdefault(id(task.data.x), []).append(at)
     batches = []
     for by_matrix in shapes.values():

@@ -1,6 +1,12 @@
-"""From a dataset to the arrays that learners take, with the checks that every use needs."""
+"""From a dataset to the arrays that learners take, with the checks and the description that every use needs."""
+
+import hashlib
+import json
+from collections import Counter
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from serjax.core.data import Data
 from serjax.corpora.corpus import VOTES, Corpus
@@ -8,6 +14,7 @@ from serjax.errors import InputError, listing
 from serjax.features.extract import Dataset
 
 MOST_CLASSES = 200
+_FEW_CLIPS_A_SPEAKER = 10
 
 
 def labelled(dataset: Dataset) -> Dataset:
@@ -50,3 +57,42 @@ def as_data(dataset: Dataset, soft_labels: bool = False) -> Data:
         targets = np.where(total > 0, votes / np.where(total > 0, total, 1), targets)
     speakers = np.unique(corpus.speakers, return_inverse=True)[1].astype(np.int32)
     return Data(dataset.x, targets, np.ones(len(targets), bool), speakers)
+
+
+def speaker_caveats(name: str, speakers: np.ndarray, labels: np.ndarray) -> list[str]:
+    """Why normalising each speaker may do harm on these clips."""
+    by_speaker = pd.Series(labels).groupby(speakers)
+    caveats = []
+    if (single := by_speaker.nunique() == 1).mean() > 0.25:
+        caveats.append(
+            f"{name}: {single.sum()} of {len(single)} speakers have one class only. Normalising a speaker then erases "
+            "the label, so expect those figures to be near or below chance."
+        )
+    if by_speaker.size().median() < _FEW_CLIPS_A_SPEAKER:
+        caveats.append(
+            f"{name}: most speakers have under {_FEW_CLIPS_A_SPEAKER} clips, too few to normalise them well."
+        )
+    return caveats
+
+
+def _fingerprint(dataset: Dataset) -> str:
+    """A digest of the features and the annotation, but not of where the files lie."""
+    annotation = dataset.corpus.clips.drop(columns=["path", "file"], errors="ignore").sort_index(axis=1)
+    digest = hashlib.sha256(np.ascontiguousarray(dataset.x).data)
+    digest.update(json.dumps({name: column.tolist() for name, column in annotation.items()}).encode())
+    return digest.hexdigest()[:32]
+
+
+def describe_data(dataset: Dataset) -> dict[str, Any]:
+    """What a run or a model records of its data."""
+    return {
+        "name": dataset.corpus.name,
+        "origin": dataset.corpus.origin,
+        "features": dataset.features,
+        "feature_count": dataset.x.shape[1],
+        "clips": len(dataset),
+        "speakers": len(set(dataset.corpus.speakers)),
+        "class_counts": dict(sorted(Counter(dataset.corpus.clips.get("label", [])).items())),
+        "skipped": list(dataset.skipped),
+        "fingerprint": _fingerprint(dataset),
+    }

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
@@ -14,6 +13,7 @@ from serjax.corpora.cells import as_text, from_text
 from serjax.errors import InputError
 from serjax.files import PathLike, atomic_path
 from serjax.hosts import host_share
+from serjax.reports.csv_files import write_csv
 from serjax.studies.record import FORMAT, PARTS
 from serjax.studies.results import Cell, Results
 
@@ -47,9 +47,8 @@ def save_results(results: Results, folder: PathLike, *, overwrite: bool = False,
     files = ["results.csv", "predictions.csv"]
     for name, build in results.details.items():
         with atomic_path(folder / f"{name}.parquet") as path:
-            build().to_parquet(
-                path, index=False, use_dictionary=["grouping", "normalization", "fold", "file", "seed", "member"]
-            )
+            table = build()
+            table.to_parquet(path, index=False, use_dictionary=[c for c in table if not c.startswith("score_")])
         files.append(f"{name}.parquet")
     layout: dict[str, Any] = {
         "keys": results.key_names,
@@ -72,16 +71,6 @@ def _remove_earlier_run(folder: Path) -> None:
     for name in ["run.json", *files]:
         if (folder / name).resolve().is_relative_to(folder.resolve()):
             (folder / name).unlink(missing_ok=True)
-
-
-def safe_for_spreadsheets(table: pd.DataFrame) -> pd.DataFrame:
-    text = [name for name, kind in table.dtypes.items() if not pd.api.types.is_numeric_dtype(kind)]
-    return table.assign(**{name: table[name].map(as_text) for name in text}).rename(columns=as_text)
-
-
-def write_csv(table: pd.DataFrame, path: PathLike) -> None:
-    with atomic_path(path) as partial:
-        safe_for_spreadsheets(table).to_csv(partial, index=False)
 
 
 def _predictions(results: Results) -> pa.Table:

@@ -27,7 +27,12 @@ def legend(results: Results) -> str:
 
 def result_tables(results: Results) -> list[Table]:
     """Every table of a study, ending with the paired differences that it claims."""
-    layouts = {"ensemble": ensemble_tables, "cross-corpus": cross_corpus_tables, "evaluate": _evaluation_tables}
+    layouts = {
+        "ensemble": ensemble_tables,
+        "cross-corpus": cross_corpus_tables,
+        "evaluate": _evaluation_tables,
+        "sweep": _sweep_tables,
+    }
     tables = layouts[results.study](results, Figures(results))
     if results.run["claims"]:
         tables.append(difference_table(compare(results)))
@@ -56,10 +61,34 @@ def difference_table(differences: pd.DataFrame) -> Table:
     return Table("differences", title, ["", "UA", "95% interval", "p "], rows)
 
 
+def _sweep_tables(results: Results, figures: Figures) -> list[Table]:
+    chosen = [
+        [row["fold"], f"{row['learning_rate']:g}", f"{row['weight_decay']:g}", f"{row['ua']:.1f}"]
+        for row in results.run["chosen"]
+    ]
+    return [
+        Table(
+            "chosen",
+            "The settings chosen on validation speakers",
+            ["fold", "learning rate", "weight decay", "validation UA"],
+            chosen,
+        ),
+        Table(
+            "sweep", "UA on the test speakers", ["", "UA"], [[keys[0], figures.full(keys)] for keys in results.cells]
+        ),
+    ]
+
+
 def _evaluation_tables(results: Results, figures: Figures) -> list[Table]:
     errors, modes = results.run["calibration_error"], [keys[0] for keys in results.cells]
     overall = [
-        [row.mode, figures.full((row.mode,)), f"{row.wa:.1f}", f"{row.macro_f1:.1f}", f"{errors[row.mode]:.3f}"]
+        [
+            row.mode,
+            figures.full((row.mode,)),
+            f"{row.wa:.1f}",
+            f"{row.macro_f1:.1f}",
+            f"{errors[row.mode]:.3f}" if errors else "-",
+        ]
         for row in results.table.itertuples()
     ]
     by_class = 100 * np.transpose([recalls(cell.confusions.sum(axis=0)) for cell in results.cells.values()])

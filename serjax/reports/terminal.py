@@ -1,8 +1,31 @@
 """A study as the command line prints it."""
 
-from serjax.reports.tables import SYNTHETIC, legend, result_tables
+from collections.abc import Sequence
+
+import pandas as pd
+
+from serjax.reports.tables import SYNTHETIC, difference_table, legend, result_tables
 from serjax.reports.text import format_table, paragraph
 from serjax.studies.results import Results
+
+
+def format_comparison(differences: pd.DataFrame, runs: Sequence[Results]) -> str:
+    """A table from `compare`, with what is needed to read it."""
+    parts = [SYNTHETIC] * any(results.run["synthetic"] for results in runs)
+    method = (
+        "Differences are in points of UA, between means over seeds. Intervals and tests come from a paired bootstrap "
+        "over the test speakers."
+    )
+    caveats = [paragraph(note, "- ") for note in runs[0].interval_notes]
+    return "\n\n".join(
+        [
+            *parts,
+            paragraph(runs[0].run["protocol"]),
+            paragraph(method),
+            format_table(difference_table(differences)),
+            *caveats,
+        ]
+    )
 
 
 def format_results(results: Results) -> str:

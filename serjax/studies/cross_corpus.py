@@ -23,6 +23,7 @@ from serjax.learners.linear import LinearSVM
 from serjax.learners.networks import Stacked
 from serjax.learners.normalizers import Standardized
 from serjax.learners.ransac import Ransac
+from serjax.learners.ridge import KernelRidge
 from serjax.learners.runner import run
 from serjax.studies.pool import NORMALIZATIONS, Pool, pole_numbers
 from serjax.studies.record import checkpoint_for, describe_run
@@ -31,17 +32,18 @@ from serjax.studies.within_corpus import convergence_notes
 
 KEYS = ("target", "test", "learner", "strategy", "train", "normalization")
 PAPER_LEARNERS = ("svm", "rf", "nb")
-DEFAULT_LEARNERS = PAPER_LEARNERS
 LEARNERS: dict[str, Learner] = {
     "svm": LinearSVM(0.05, unit_range=True, upsample=True),
     "rf": RandomForest(),
     "nb": NaiveBayes(),
     "nb-exact": NaiveBayes(weka_arithmetic=False),
     "ensemble": Standardized(Stacked()),
+    "ridge": KernelRidge((1.0,), gamma=0.25, relevance=0.0, calibrated=False),
 }
 ADDITIONS = ("weighted-vote", "ransac")
 
 _SAMPLES_A_CORPUS = 256
+_EMO_LARGE_FEATURES = 6552
 _majority, _confidence = jax.jit(majority_vote), jax.jit(confidence_vote)
 
 # A fitted model: its target, its learner, the corpora it was trained on, and whether RANSAC chose its clips.
@@ -51,7 +53,7 @@ Model = tuple[str, str, frozenset[str], bool]
 def cross_corpus_study(
     datasets: Sequence[Dataset],
     *,
-    learners: Sequence[str] | Mapping[str, Learner] = DEFAULT_LEARNERS,
+    learners: Sequence[str] | Mapping[str, Learner] | None = None,
     normalizations: Sequence[str] = ("none", "corpus"),
     targets: Sequence[str] = DIMENSIONS,
     additions: Sequence[str] = (),
@@ -64,6 +66,7 @@ def cross_corpus_study(
     Args:
         datasets: Two or more, with the same features.
         learners: Names from `svm`, `rf`, `nb`, `nb-exact`, `ensemble` and `ridge`, or your own learners by name.
+            By default the paper's three, and `ridge` too where the features are not the paper's `emo_large`.
         normalizations: From `none` (the paper's), `corpus`, `speaker` and `cshe`.
         targets: `arousal`, `valence` or both.
         additions: `weighted-vote` weights each corpus by its similarity to the test clip. `ransac` pools only the
@@ -72,6 +75,8 @@ def cross_corpus_study(
         seeds: How many seeds, or which. Learners that use none are fitted once.
         resume: A folder in which finished parts are kept, and found again after an interruption.
     """
+    if learners is None:
+        learners = _default_learners(datasets)
     settings = {name: value for name, value in locals().items() if name not in ("datasets", "resume")}
     check_early([dataset.corpus for dataset in datasets], learners, normalizations, targets, additions, label_map)
     chosen = dict(learners) if isinstance(learners, Mapping) else {name: LEARNERS[name] for name in learners}
@@ -104,9 +109,14 @@ def cross_corpus_study(
     return Results("cross-corpus", KEYS, POLES, pool.clips(), cells, record, means)
 
 
+def _default_learners(datasets: Sequence[Dataset]) -> Sequence[str]:
+    with_papers_features = all(len(dataset.columns) == _EMO_LARGE_FEATURES for dataset in datasets)
+    return PAPER_LEARNERS if with_papers_features else (*PAPER_LEARNERS, "ridge")
+
+
 def check_early(
     corpora: Sequence[Corpus],
-    learners: Sequence[str] | Mapping[str, Learner] = DEFAULT_LEARNERS,
+    learners: Sequence[str] | Mapping[str, Learner] = PAPER_LEARNERS,
     normalizations: Sequence[str] = NORMALIZATIONS,
     targets: Sequence[str] = DIMENSIONS,
     additions: Sequence[str] = (),

@@ -23,10 +23,11 @@ from serjax.learners.linear import LinearSVM
 from serjax.learners.networks import MLP, Ensemble, SmoteMLP, Stacked, StackedState
 from serjax.learners.normalizers import CSHE, ZScore, normalized
 from serjax.learners.runner import run
+from serjax.learners.training_data import speaker_caveats
 from serjax.studies.ensemble_details import Members, cshe_example
 from serjax.studies.record import checkpoint_for, describe_run
 from serjax.studies.results import Cell, Keys, Results
-from serjax.studies.within_corpus import Experiment, convergence_notes, speaker_caveats
+from serjax.studies.within_corpus import Experiment, convergence_notes
 
 Fusion = Callable[[Array], Array]
 
@@ -110,7 +111,7 @@ def ensemble_study(
     """
     settings = {name: value for name, value in locals().items() if name not in ("dataset", "resume")}
     experiment = Experiment.of(dataset, test_speakers, folds, soft_labels)
-    record = describe_run("ensemble", [experiment.dataset], settings)
+    record = describe_run("ensemble", [dataset], settings)
     systems = _systems(training, members, out_of_fold, learners or {}, FUSIONS | dict(fusions or {}))
     normalizers: dict[str, list[Normalizer]] = {"basic": [ZScore()], "cshe": [CSHE(cshe_target), ZScore()]}
     tasks: dict[str, list[Task]] = {name: [] for name in normalizers}

@@ -17,7 +17,8 @@ from serjax.corpora.dimensions import POLES, binary_labels, describe_mapping
 from serjax.errors import InputError, listing
 from serjax.features.extract import Dataset, check_same_features
 from serjax.learners.jobs import Task
-from serjax.studies.within_corpus import clip_table, speaker_caveats
+from serjax.learners.training_data import speaker_caveats
+from serjax.studies.within_corpus import clip_table
 
 NORMALIZATIONS = ("none", "corpus", "speaker", "cshe")
 
@@ -99,7 +100,10 @@ class Pool:
     def task(self, x: np.ndarray, target: str, training: Collection[str]) -> Task:
         inside, truth = np.isin(self.corpus_of, list(training)), self.truth[target]
         targets = (truth[:, None] == np.arange(2)).astype(np.float32)
-        return Task(Data(x, targets, inside & (truth >= 0) & ~self.shared, self.speakers), np.flatnonzero(~inside))
+        corpora = pd.factorize(self.corpus_of)[0]
+        return Task(
+            Data(x, targets, inside & (truth >= 0) & ~self.shared, self.speakers, corpora), np.flatnonzero(~inside)
+        )
 
     def overview(self) -> list[dict[str, Any]]:
         """The paper's Table 1."""

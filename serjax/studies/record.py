@@ -5,7 +5,6 @@ import hashlib
 import importlib.metadata
 import json
 import platform
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -19,10 +18,11 @@ from serjax.errors import InputError
 from serjax.features.extract import Dataset
 from serjax.files import PathLike
 from serjax.learners.checkpoint import Checkpoint
+from serjax.learners.training_data import describe_data
 
 FORMAT = 1
 PARTS = ".parts"
-CUSTOM = "custom"
+CUSTOM = "python object"
 
 _PACKAGES = ("serjax", "jax", "jaxlib", "flax", "optax", "numpy", "scikit-learn", "opensmile", "soundfile", "soxr")
 
@@ -35,17 +35,11 @@ def seed_list(seeds: int | Sequence[int]) -> list[int]:
     return found
 
 
-def data_fingerprint(dataset: Dataset) -> str:
-    """A digest of the features and the annotation, but not of where the files lie."""
-    annotation = dataset.corpus.clips.drop(columns=["path", "file"], errors="ignore").sort_index(axis=1)
-    digest = hashlib.sha256(np.ascontiguousarray(dataset.x).data)
-    digest.update(json.dumps({name: column.tolist() for name, column in annotation.items()}).encode())
-    return digest.hexdigest()[:32]
-
-
 def _as_json(value: Any) -> Any:
     if isinstance(value, Training):
         return dataclasses.asdict(value)
+    if isinstance(value, range):
+        return list(value)
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
     return {CUSTOM: getattr(value, "__qualname__", None) or repr(value)}
@@ -57,20 +51,7 @@ def describe_run(study: str, datasets: Sequence[Dataset], settings: Mapping[str,
     for package in _PACKAGES:
         with suppress(importlib.metadata.PackageNotFoundError):
             versions[package] = importlib.metadata.version(package)
-    corpora = [
-        {
-            "name": dataset.corpus.name,
-            "origin": dataset.corpus.origin,
-            "features": dataset.features,
-            "feature_count": dataset.x.shape[1],
-            "clips": len(dataset),
-            "speakers": len(set(dataset.corpus.speakers)),
-            "class_counts": dict(sorted(Counter(dataset.corpus.clips.get("label", [])).items())),
-            "skipped": list(dataset.skipped),
-            "fingerprint": data_fingerprint(dataset),
-        }
-        for dataset in datasets
-    ]
+    corpora = [describe_data(dataset) for dataset in datasets]
     return {
         "format": FORMAT,
         "study": study,
@@ -84,9 +65,13 @@ def describe_run(study: str, datasets: Sequence[Dataset], settings: Mapping[str,
     }
 
 
+def uses_own_code(run: Mapping[str, Any]) -> bool:
+    return f'{{"{CUSTOM}":' in json.dumps(run["settings"])
+
+
 def checkpoint_for(run: Mapping[str, Any], folder: PathLike | None) -> Checkpoint | None:
     """Where a run keeps its finished parts. A run with the user's own code keeps none: that code may have changed."""
     identity = json.dumps([run[name] for name in ("study", "settings", "fingerprint", "versions")])
-    if folder is None or f'{{"{CUSTOM}":' in identity:
+    if folder is None or uses_own_code(run):
         return None
     return Checkpoint(Path(folder) / PARTS, hashlib.sha256(identity.encode()).hexdigest()[:32])

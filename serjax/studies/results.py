@@ -99,9 +99,13 @@ class Results:
     @property
     def notes(self) -> list[str]:
         """What a reader of the figures should know."""
+        return [*self.run["notes"], *self.interval_notes]
+
+    @property
+    def interval_notes(self) -> list[str]:
         few = [f"{name} ({count})" for name, count in self.resamples.speaker_counts.items() if count < FEW_SPEAKERS]
         warning = (
             f"Too few test speakers for the intervals to mean much: {', '.join(few)}. "
             f"Their coverage is only established from {FEW_SPEAKERS} speakers."
         )
-        return [*self.run["notes"], *[warning] * bool(few)]
+        return [warning] * bool(few)

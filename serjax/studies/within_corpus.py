@@ -16,8 +16,6 @@ from serjax.learners.splits import Split, Splits, speaker_splits
 from serjax.learners.training_data import as_data, check_classes, labelled
 from serjax.studies.results import Cell
 
-_FEW_CLIPS_A_SPEAKER = 10
-
 
 @dataclass(frozen=True, eq=False)
 class Experiment:
@@ -97,22 +95,6 @@ def clip_table(dataset: Dataset) -> pd.DataFrame:
     return clips[[name for name in ("file", "start", "end", "speaker") if name in clips]].assign(
         corpus=dataset.corpus.name
     )
-
-
-def speaker_caveats(name: str, speakers: np.ndarray, labels: np.ndarray) -> list[str]:
-    """Why normalising each speaker may do harm on these clips."""
-    by_speaker = pd.Series(labels).groupby(speakers)
-    caveats = []
-    if (single := by_speaker.nunique() == 1).mean() > 0.25:
-        caveats.append(
-            f"{name}: {single.sum()} of {len(single)} speakers have one class only. Normalising a speaker then erases "
-            "the label, so expect those figures to be near or below chance."
-        )
-    if by_speaker.size().median() < _FEW_CLIPS_A_SPEAKER:
-        caveats.append(
-            f"{name}: most speakers have under {_FEW_CLIPS_A_SPEAKER} clips, too few to normalise them well."
-        )
-    return caveats
 
 
 def convergence_notes(outcomes: Sequence[Outcome]) -> list[str]:

@@ -1,0 +1,72 @@
+"""Turning scores into probabilities, moving those to another prior, and measuring how far they can be trusted."""
+
+from typing import Any
+
+import chex
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, Float, Int
+
+from serjax.core.arrays import AnyArray, matmul, namespace
+
+_STEPS = 300
+
+
+def fit_calibration(
+    scores: Float[Array, "clips classes"], mass: Float[Array, "clips classes"], shrinkage: Any
+) -> tuple[Float[Array, "classes classes"], Float[Array, ""]]:
+    """The matrix for which `softmax(scores @ matrix)` best predicts held-out targets, and its mean log-loss.
+
+    The matrix is a temperature times the identity, plus a correction on which `shrinkage` is the L2 penalty. Classes
+    without mass are ignored.
+    """
+    chex.assert_equal_shape([scores, mass])
+    mass, present = mass / jnp.maximum(mass.sum(), 1e-12), mass.sum(axis=0) > 0
+    spread = jnp.sqrt(matmul(mass.sum(axis=1), scores**2).mean()) + 1e-6
+    optimiser = optax.adam(optax.cosine_decay_schedule(0.1, _STEPS))
+
+    def matrix(params: tuple[Array, Array]) -> Array:
+        return (jnp.exp(params[0]) * jnp.eye(len(present)) + params[1]) / spread
+
+    def log_loss(params: tuple[Array, Array]) -> Array:
+        return -(mass * jax.nn.log_softmax(jnp.where(present, matmul(scores, matrix(params)), -1e4))).sum()
+
+    def objective(params: tuple[Array, Array]) -> Array:
+        # The slight penalty on the temperature keeps it finite when every held-out clip is right.
+        return log_loss(params) + shrinkage / 2 * (params[1] ** 2).sum() + 1e-4 * jnp.exp(2 * params[0])
+
+    def step(_: Array, state: tuple[Any, Any]) -> tuple[Any, Any]:
+        updates, optimiser_state = optimiser.update(jax.grad(objective)(state[0]), state[1])
+        return optax.apply_updates(state[0], updates), optimiser_state
+
+    start = (jnp.zeros(()), jnp.zeros((len(present),) * 2))
+    params, _ = jax.lax.fori_loop(0, _STEPS, step, (start, optimiser.init(start)))
+    return matrix(params), log_loss(params)
+
+
+def shift_prior(
+    probabilities: Float[AnyArray, "*batch classes"], prior: Float[AnyArray, " classes"]
+) -> Float[AnyArray, "*batch classes"]:
+    """Probabilities that assume equally likely classes, moved to `prior` (shares or counts) by Bayes' rule.
+
+    >>> shift_prior(jnp.array([0.5, 0.5]), jnp.array([3.0, 1.0]))
+    Array([0.75, 0.25], dtype=float32)
+    """
+    shifted = probabilities * prior
+    return shifted / shifted.sum(axis=-1, keepdims=True)
+
+
+def calibration_error(
+    probabilities: Float[AnyArray, "clips classes"],
+    truth: Int[AnyArray, " clips"],
+    weights: Float[AnyArray, " clips"] | None = None,
+    bins: int = 15,
+) -> Float[AnyArray, ""]:
+    """Expected calibration error: the mean gap between confidence and accuracy, in bins of equal width."""
+    chex.assert_rank([probabilities, truth], [2, 1])
+    xp, confidence = namespace(probabilities), probabilities.max(axis=1)
+    weights = xp.ones(len(truth)) if weights is None else weights
+    in_bin = xp.minimum(xp.floor(confidence * bins), bins - 1) == xp.arange(bins)[:, None]
+    gaps = weights * (confidence - (probabilities.argmax(axis=1) == truth))
+    return xp.abs((in_bin * gaps).sum(axis=1)).sum() / weights.sum()

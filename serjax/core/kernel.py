@@ -1,0 +1,120 @@
+"""The Gaussian kernel: the space it measures distances in, its matrices, and solving with them."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float
+
+from serjax.core.arrays import matmul
+from serjax.core.scaling import Scaling, fit_zscore, reciprocal
+
+_CLIP = 5.0
+_ROWS_A_BLOCK = 512
+_MOST_ITERATIONS = 1000
+
+
+class Space(NamedTuple):
+    """Z-scores clipped to 5, then weighted. Training clips have a mean square of 1 in it."""
+
+    scaling: Scaling
+    weights: Float[Array, " features"]
+
+    def __call__(self, x: Float[Array, "*batch features"]) -> Float[Array, "*batch features"]:
+        return jnp.clip(self.scaling(x), -_CLIP, _CLIP) * self.weights
+
+
+def fit_space(x: Float[Array, "clips features"], mass: Float[Array, "clips classes"], relevance: Any) -> Space:
+    """Weights each feature by its Fisher ratio (between-class over within-class variance) to the power `relevance`."""
+    used = mass.sum(axis=1) > 0
+    scaling = fit_zscore(x, used)
+    z = jnp.where(used[:, None], jnp.clip(scaling(x), -_CLIP, _CLIP), 0)
+    totals = mass.sum(axis=0)
+    means, square = matmul(mass.T, z) * reciprocal(totals)[:, None], matmul(mass.sum(axis=1), z**2) / totals.sum()
+    within = jnp.maximum(square - matmul(totals, means**2) / totals.sum(), 0.02 * square)
+    share = (totals > 0) / (totals > 0).sum()
+    ratio = matmul(share, (means - matmul(share, means)) ** 2) * reciprocal(within)
+    # The floor keeps features that matter only together with others.
+    weights = (ratio + 0.2 * ratio.mean() + 1e-9) ** relevance
+    return Space(scaling, weights * reciprocal(jnp.sqrt((square * weights**2).mean())))
+
+
+def gaussian_kernel(a: Float[Array, "m features"], b: Float[Array, "n features"], gamma: Any) -> Float[Array, "m n"]:
+    """`exp(-gamma * mean squared difference)`."""
+    a, b = a.astype(jnp.float32), b.astype(jnp.float32)
+    distances = (a**2).sum(axis=1)[:, None] + (b**2).sum(axis=1) - 2 * matmul(a, b.T)
+    return jnp.exp(-gamma / a.shape[1] * jnp.maximum(distances, 0)).astype(jnp.float32)
+
+
+def gram_matrix(points: Float[Array, "clips features"], gamma: Any) -> Float[Array, "clips clips"]:
+    """The kernel of the points with themselves. Of a large one, only the blocks on and above the diagonal are computed."""
+    sides = 4 if len(points) > 2048 and len(points) % 4 == 0 else 1
+    size = len(points) // sides
+
+    def fill(gram: Array, corner: Array) -> tuple[Array, None]:
+        block = gaussian_kernel(*(jax.lax.dynamic_slice_in_dim(points, at, size) for at in corner), gamma)  # type: ignore
+        gram = jax.lax.dynamic_update_slice(gram, block, (corner[0], corner[1]))
+        return jax.lax.dynamic_update_slice(gram, block.T, (corner[1], corner[0])), None
+
+    return jax.lax.scan(fill, jnp.zeros((len(points),) * 2, jnp.float32), size * np.transpose(np.triu_indices(sides)))[
+        0
+    ]
+
+
+def kernel_product(
+    queries: Float[Array, "queries features"],
+    points: Float[Array, "clips features"],
+    coefficients: Float[Array, "clips outputs"],
+    gamma: Any,
+) -> Float[Array, "queries outputs"]:
+    """`kernel(queries, points) @ coefficients`, a block of points at a time."""
+    size = min(_ROWS_A_BLOCK, len(points))
+
+    def add(number: Array, total: Array) -> Array:
+        # The last block is moved back to fit, and the rows that it shares with the one before are zeroed.
+        start = jnp.minimum(number * size, len(points) - size)
+        block, weights = (jax.lax.dynamic_slice_in_dim(array, start, size) for array in (points, coefficients))
+        fresh = (start + jnp.arange(size) >= number * size)[:, None]
+        return total + matmul(gaussian_kernel(queries, block, gamma), weights * fresh)
+
+    return jax.lax.fori_loop(
+        0, -(-len(points) // size), add, jnp.zeros((len(queries), coefficients.shape[1]), coefficients.dtype)
+    )
+
+
+def solve_weighted(
+    gram: Float[Array, "clips clips"],
+    weights: Float[Array, "clips problems"],
+    targets: Float[Array, "clips problems"],
+    penalties: Float[Array, " problems"],
+    tolerance: float = 1e-3,
+) -> tuple[Float[Array, "clips problems"], Bool[Array, ""]]:
+    """The coefficients `a` that minimise `sum(weights * (gram @ a - targets)^2) + penalty * a @ gram @ a`.
+
+    Conjugate gradients solve all problems with one matrix product a step. Also returns whether all converged.
+    """
+    root = jnp.sqrt(weights)
+    goal = tolerance**2 * (weights * targets**2).sum(axis=0)
+
+    def step(state: tuple[Array, Array, Array, Array, Array]) -> tuple[Array, Array, Array, Array, Array]:
+        solution, residual, direction, size, count = state
+        image = root * matmul(gram, root * direction) + penalties * direction
+        length = (size > goal) * size * reciprocal((direction * image).sum(axis=0))
+        solution, residual = solution + length * direction, residual - length * image
+        new_size = (residual**2).sum(axis=0)
+        return (
+            solution,
+            residual,
+            residual + (size > goal) * new_size * reciprocal(size) * direction,
+            new_size,
+            count + 1,
+        )
+
+    start = root * targets
+    solution, _, _, size, _ = jax.lax.while_loop(
+        lambda state: (state[3] > goal).any() & (state[4] < _MOST_ITERATIONS),
+        step,
+        (0 * start, start, start, (start**2).sum(axis=0), jnp.array(0)),
+    )
+    return root * solution, (size <= goal).all()

@@ -1,0 +1,50 @@
+"""Kernel ridge as a learner."""
+
+from typing import Any, ClassVar, Self
+
+import jax
+import numpy as np
+from jaxtyping import Array, PRNGKeyArray
+
+from serjax.core.data import Data
+from serjax.core.ridge import MOST_CLIPS_EXACT, RidgeInfo, RidgeLayout, RidgeState, fit_ridge, ridge_scores
+from serjax.learners.contract import UNPLANNED, Learner, static
+
+
+class KernelRidge(Learner):
+    """Class-balanced ridge regression with a Gaussian kernel. The defaults are the recogniser's recipe.
+
+    Attributes:
+        penalties: Candidates for the ridge penalty.
+        gamma: The kernel is `exp(-gamma * mean squared difference)` on clipped z-scores.
+        relevance: Each feature is weighted by its Fisher ratio to this power.
+        calibrated: Choose the penalty and calibrate the probabilities on held-out training speakers.
+        most_exact: Past this many training clips, models of at most half as many are averaged.
+    """
+
+    random: ClassVar[bool] = False
+
+    penalties: Any = (0.1, 0.3, 1.0)
+    gamma: Any = 0.2
+    relevance: Any = 0.4
+    calibrated: bool = static(True)
+    most_exact: int = static(MOST_CLIPS_EXACT)
+    layout: RidgeLayout | None = static(None)
+
+    @property
+    def log_probabilities(self) -> bool:  # type: ignore[override]
+        return self.calibrated
+
+    def plan(self, data: Data) -> Self:
+        mask = np.asarray(data.mask)
+        speakers = len(np.unique(np.asarray(data.speakers)[mask])) * self.calibrated
+        return self.replace(layout=RidgeLayout.plan(int(mask.sum()), len(mask), speakers, self.most_exact))
+
+    def fit(self, key: PRNGKeyArray, data: Data) -> tuple[RidgeState, RidgeInfo]:
+        if self.layout is None:
+            raise ValueError(UNPLANNED)
+        return fit_ridge(jax.random.key(0), data, self.layout, self.penalties, self.gamma, self.relevance)
+
+    def predict(self, state: RidgeState, x: Array) -> Array:
+        scores = ridge_scores(state, x)
+        return jax.nn.log_softmax(scores) if self.calibrated else scores

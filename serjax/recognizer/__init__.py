@@ -1,0 +1,1 @@
+"""The default recipe: fit, save, load and predict. Also the scikit-learn estimators."""

@@ -1,0 +1,186 @@
+"""The balanced ensemble, the stacked ensemble and CSHE as scikit-learn estimators."""
+
+import warnings
+from typing import Any, ClassVar, Self
+
+import jax
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, OneToOneFeatureMixin, TransformerMixin
+from sklearn.metrics import balanced_accuracy_score
+from sklearn.utils import check_consistent_length, check_random_state
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from serjax.core.data import Data
+from serjax.core.equalisation import cshe, fit_cshe
+from serjax.core.fusion import FUSIONS
+from serjax.core.mlp import Training
+from serjax.learners.contract import Learner
+from serjax.learners.linear import LinearSVM
+from serjax.learners.networks import MLP, Ensemble, Stacked
+from serjax.learners.normalizers import Standardized
+
+# Inputs are padded to a few shapes, so that the folds of a search share one compiled program.
+_CLIPS_A_BLOCK, _FEWEST_COLUMNS = 512, 16
+
+_fit = jax.jit(lambda learner, seed, data: learner.fit(jax.random.key(seed), data))
+_predict = jax.jit(lambda learner, state, x: learner.predict(state, x))
+
+
+def _padded(x: np.ndarray, columns: int = 0) -> np.ndarray:
+    return np.pad(x, [(0, -len(x) % _CLIPS_A_BLOCK), (0, max(0, columns - x.shape[-1]))][: x.ndim])
+
+
+def _numbered(speakers: Any, x: np.ndarray) -> np.ndarray:
+    check_consistent_length(x, speakers)
+    return np.unique(np.asarray(speakers).astype(str), return_inverse=True)[1].ravel()
+
+
+def _choice(name: str, value: str, choices: dict[str, Any]) -> Any:
+    if value not in choices:
+        raise ValueError(f"{name} is {value!r}, but it must be one of {', '.join(choices)}")
+    return choices[value]
+
+
+class _EnsembleEstimator(ClassifierMixin, BaseEstimator):
+    def _ensemble(self) -> Ensemble:
+        training = Training(self.hidden, 100, self.epochs, self.min_steps, self.learning_rate, self.weight_decay)
+        return Ensemble(training, self.members, self.grouping)
+
+    def _fit_learner(self, learner: Learner, X: Any, y: Any, speakers: Any = None) -> Any:
+        X, y = validate_data(self, X, y, dtype=np.float32)
+        check_classification_targets(y)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ValueError("at least two classes are needed, but y has one class")
+        groups = 0 * labels if speakers is None else _numbered(speakers, X)
+        targets = np.eye(len(self.classes_), dtype=np.float32)[labels]
+        data = Data(_padded(X, _FEWEST_COLUMNS), _padded(targets), _padded(np.ones(len(X), bool)), _padded(groups))
+        self.learner_ = Standardized(learner).plan(data)
+        seed = check_random_state(self.random_state).randint(2**31 - 1)
+        self.state_, info = jax.device_get(_fit(self.learner_, seed, data))
+        self.subsets_ = (info["ensemble"] if isinstance(info, dict) else info).subsets[:, : len(X)]
+        return self
+
+    def _scores(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        X = validate_data(self, X, dtype=np.float32, reset=False)
+        blocks = _padded(X, _FEWEST_COLUMNS).reshape(-1, _CLIPS_A_BLOCK, max(X.shape[1], _FEWEST_COLUMNS))
+        return np.concatenate([_predict(self.learner_, self.state_, block) for block in blocks], dtype=float)[: len(X)]
+
+    def _probabilities(self, X: Any) -> np.ndarray:
+        probabilities = np.exp(self._scores(X))
+        return probabilities / probabilities.sum(axis=1, keepdims=True)
+
+    def predict(self, X: Any) -> np.ndarray:
+        best = self._scores(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """UA rather than accuracy, so that a search does not undo the balancing."""
+        return float(balanced_accuracy_score(y, self.predict(X), sample_weight=sample_weight))
+
+
+class BalancedEnsembleClassifier(_EnsembleEstimator):
+    """`Ensemble` behind a z-score. After `fit`, `subsets_` says how often each member saw each row.
+
+    `fusion` is `avg`, `max` or `log`. The other parameters are those of `Ensemble` and `Training`.
+    """
+
+    def __init__(
+        self,
+        members: int | None = None,
+        grouping: str = "random",
+        fusion: str = "avg",
+        hidden: int = 30,
+        epochs: int = 30,
+        min_steps: int = 360,
+        learning_rate: float = 1e-3,
+        weight_decay: float = 1e-4,
+        random_state: Any = 0,
+    ) -> None:
+        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+
+    def fit(self, X: Any, y: Any) -> Self:
+        return self._fit_learner(self._ensemble().replace(fusion=_choice("fusion", self.fusion, FUSIONS)), X, y)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Probabilities for equally likely classes. `shift_prior` moves them to another prior."""
+        return self._probabilities(X)
+
+
+class StackedEnsembleClassifier(_EnsembleEstimator):
+    """`Stacked` behind a z-score. `stacker` is `svm` or `mlp`. With `folds`, `fit` needs `speakers`."""
+
+    __metadata_request__fit: ClassVar = {"speakers": True}
+
+    def __init__(
+        self,
+        stacker: str = "svm",
+        folds: int = 0,
+        members: int | None = None,
+        grouping: str = "random",
+        hidden: int = 30,
+        epochs: int = 30,
+        min_steps: int = 360,
+        learning_rate: float = 1e-3,
+        weight_decay: float = 1e-4,
+        random_state: Any = 0,
+    ) -> None:
+        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+
+    def fit(self, X: Any, y: Any, speakers: Any = None) -> Self:
+        if self.folds and speakers is None:
+            raise ValueError("out-of-fold stacking splits by speaker, so fit needs speakers")
+        ensemble = self._ensemble()
+        stacker = _choice("stacker", self.stacker, {"svm": LinearSVM(), "mlp": MLP(ensemble.training, weighted=True)})
+        return self._fit_learner(Stacked(stacker, ensemble, self.folds), X, y, speakers)
+
+    @available_if(lambda self: self.stacker == "mlp")
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self._probabilities(X)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        scores = self._scores(X)
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+
+class CSHETransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    """`cshe` onto the `pooled` training rows or a `normal` distribution. `fit` and `transform` ask for `speakers`.
+
+    If neither gets speakers there is nobody to equalise: it warns, and passes the rows on unchanged.
+    """
+
+    __metadata_request__fit: ClassVar = {"speakers": True}
+    __metadata_request__transform: ClassVar = {"speakers": True}
+
+    def __init__(self, target: str = "pooled") -> None:
+        self.target = target
+
+    def fit(self, X: Any, y: Any = None, speakers: Any = None) -> Self:
+        X = validate_data(self, X, dtype=[np.float64, np.float32])
+        self.reference_ = fit_cshe(X) if _choice("target", self.target, {"pooled": True, "normal": False}) else None
+        self.needs_speakers_ = speakers is not None
+        return self
+
+    def transform(self, X: Any, speakers: Any = None) -> np.ndarray:
+        check_is_fitted(self)
+        X = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
+        if speakers is not None:
+            return np.asarray(cshe(X, _numbered(speakers, X), self.reference_), X.dtype)  # type: ignore[arg-type]
+        if self.needs_speakers_:
+            raise ValueError(
+                "CSHETransformer was fitted with speakers, so transform needs them too. In a search, enable metadata "
+                "routing and leave scoring unset: named scorers do not pass speakers on"
+            )
+        warnings.warn("CSHETransformer got no speakers, so it equalises nothing", stacklevel=2)
+        return X.copy()
+
+    def fit_transform(self, X: Any, y: Any = None, speakers: Any = None) -> np.ndarray:
+        return self.fit(X, y, speakers).transform(X, speakers)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

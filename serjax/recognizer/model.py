@@ -1,0 +1,179 @@
+"""A trained recogniser, and applying it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+
+from serjax.core.calibration import shift_prior
+from serjax.core.ridge import RidgeState, ridge_scores
+from serjax.corpora.corpus import Corpus
+from serjax.errors import InputError, listing
+from serjax.features.extract import Dataset, column_names, extract
+from serjax.features.extractor import Extractor
+from serjax.features.sets import find_extractors, identify_columns
+from serjax.recognizer.recipe import check_modes
+from serjax.recognizer.recordings import Source, as_corpus, in_windows
+from serjax.recognizer.speakers import enrolled, equalised
+
+_CLIPS_A_BLOCK = 128
+# For fewer clips, looking in a large cache takes longer than extracting.
+_FEWEST_CLIPS_TO_CACHE = 8
+
+
+@jax.jit
+def _probabilities(head: RidgeState, x: jax.Array) -> jax.Array:
+    return jax.nn.softmax(ridge_scores(head, x))
+
+
+@dataclass(frozen=True, eq=False)
+class Recognizer:
+    """A model from `train` or `load_model`. Its probabilities assume equally likely classes, unless given a prior.
+
+    Attributes:
+        classes: The names of the probability columns.
+        features: The feature set that it reads, or `table` if it was trained on a table of unknown origin.
+        checksums: Digests of the weights or configuration behind each part of the feature set.
+        columns: The names of the features.
+        heads: The fitted model of each mode.
+        about: The recipe, and what it was trained on.
+    """
+
+    classes: tuple[str, ...]
+    features: str
+    checksums: tuple[str, ...]
+    columns: tuple[str, ...] = field(repr=False)
+    heads: Mapping[str, RidgeState] = field(repr=False)
+    about: dict[str, Any] = field(repr=False)
+
+    def with_features(self, features: str) -> "Recognizer":
+        """The same model, finding its feature set under another name, such as a Whisper folder on this machine."""
+        return replace(self, features=features)
+
+    @cached_property
+    def _extractors(self) -> list[Extractor]:
+        name = identify_columns(self.columns) if self.features == "table" else self.features
+        if name is None:
+            raise InputError(
+                "the model was trained on a feature table. Give a table, or name its features with --features"
+            )
+        extractors = find_extractors(name)
+        checksums = tuple(extractor.checksum for extractor in extractors)
+        if column_names(extractors) != self.columns or (self.checksums and checksums != self.checksums):
+            raise InputError(f"{name} is not the feature set that the model was trained on, or it has been changed")
+        return extractors
+
+    @cached_property
+    def _on_device(self) -> dict[str, RidgeState]:
+        return {}
+
+    def probabilities(self, x: np.ndarray, mode: str = "per-clip") -> np.ndarray:
+        """Class probabilities for rows of features. For `per-speaker`, they must have been through `cshe` already."""
+        check_modes([mode])
+        x = np.asarray(x, np.float32)
+        if x.ndim != 2 or x.shape[1] != len(self.columns) or not np.isfinite(x).all():
+            raise InputError(f"the features must be finite and shaped (clips, {len(self.columns)}), not {x.shape}")
+        if mode not in self._on_device:
+            self._on_device[mode] = jax.device_put(self.heads[mode])
+        size = 1 if len(x) == 1 else _CLIPS_A_BLOCK
+        result = np.empty((len(x), len(self.classes)), np.float32)
+        for start in range(0, len(x), size):
+            block = x[start : start + size]
+            padded = np.pad(block, ((0, size - len(block)), (0, 0)))
+            result[start : start + size] = np.asarray(_probabilities(self._on_device[mode], padded))[: len(block)]
+        return result
+
+    def predict_signal(self, samples: np.ndarray, rate: int) -> dict[str, float]:
+        """Each class's probability for one clip in memory, as integers or floats at any rate."""
+        from serjax.features.audio import prepare_signal
+
+        signal = prepare_signal(samples, rate)
+        x = np.hstack([extractor.embed([signal]) for extractor in self._extractors])
+        if not np.isfinite(x).all():
+            raise InputError("the clip is too short for these features")
+        return dict(zip(self.classes, self.probabilities(x)[0].tolist()))
+
+    def predict(
+        self,
+        source: Source,
+        *,
+        mode: str = "per-clip",
+        enrolment: Source | None = None,
+        prior: str | Mapping[str, float] | None = None,
+        window: float | None = None,
+        skip_unreadable: bool = False,
+    ) -> pd.DataFrame:
+        """One row a clip: `file`, `label`, a probability for each class and, if any is a segment, `start` and `end`.
+
+        Args:
+            source: Files, folders, a manifest, a feature table, a `Corpus` or a `Dataset`.
+            mode: With `per-clip`, a clip's answer never depends on the others. `per-speaker` equalises each speaker
+                by their clips in `source`. That is more accurate if those span the emotions, and harmful if not.
+            enrolment: Unlabelled clips by which to equalise each speaker instead. It implies `per-speaker`.
+            prior: Each class's share or count where the model will be used, or `training` for those it was trained on.
+            window: Cut recordings into windows of about this many seconds. By default, one that is longer than 10
+                seconds and than every training clip is cut into windows as long as the median training clip.
+            skip_unreadable: Leave out clips that cannot be read, and list them in the result's `attrs["skipped"]`.
+        """
+        check_modes([mode])
+        shares = self._prior(prior)
+        dataset = self._dataset(source, window, skip_unreadable)
+        if enrolment is not None:
+            x, mode = enrolled(dataset, self._dataset(enrolment, window, skip_unreadable)), "per-speaker"
+        else:
+            x = dataset.x if mode == "per-clip" else equalised(dataset)
+        found = self.probabilities(x, mode)
+        found = found if shares is None else shift_prior(found.astype(float), shares)
+        clips = dataset.corpus.clips
+        parts = [
+            clips[["file"]].assign(label=np.array(self.classes)[found.argmax(axis=1)]),
+            pd.DataFrame(found, columns=self.classes),
+        ]
+        if "start" in clips and (clips["start"].any() or dataset.corpus.table is None):
+            parts.append(
+                clips[["start"]].assign(end=clips["end"].fillna(clips["start"] + dataset.audio["seconds"])).round(3)
+            )
+        table = pd.concat(parts, axis=1)
+        table.attrs["skipped"] = list(dataset.skipped)
+        return table
+
+    def _prior(self, prior: str | Mapping[str, float] | None) -> np.ndarray | None:
+        if prior is None:
+            return None
+        shares = self.about["class_counts"] if prior == "training" else prior
+        if not isinstance(shares, Mapping) or set(shares) != set(self.classes):
+            raise InputError(f"the prior must be 'training', or give a share to each of {listing(self.classes, 30)}")
+        values = np.array([shares[name] for name in self.classes], float)
+        if not (np.isfinite(values).all() and values.min() >= 0 and values.sum() > 0):
+            raise InputError("the prior's shares must be finite, not negative, and not all zero")
+        return values
+
+    def _dataset(self, source: Source, window: float | None, skip_unreadable: bool) -> Dataset:
+        if isinstance(source, Dataset):
+            dataset = source
+        elif (corpus := as_corpus(source)).table is not None:
+            dataset = extract(corpus)
+        else:
+            name = "+".join(extractor.name for extractor in self._extractors)
+            corpus = self._windowed(corpus, window)
+            return extract(corpus, name, skip_unreadable=skip_unreadable, cache=len(corpus) >= _FEWEST_CLIPS_TO_CACHE)
+        if dataset.columns == self.columns:
+            return dataset
+        positions = {name: at for at, name in enumerate(dataset.columns)}
+        if missing := [name for name in self.columns if name not in positions]:
+            raise InputError(
+                f"{dataset.corpus.name}: {len(missing)} of the model's features are missing: {listing(missing, 3)}"
+            )
+        return replace(dataset, x=dataset.x[:, [positions[name] for name in self.columns]], columns=self.columns)
+
+    def _windowed(self, corpus: Corpus, window: float | None) -> Corpus:
+        if window is not None:
+            if not window >= 0.2:
+                raise InputError("a window must last at least 0.2 seconds")
+            return in_windows(corpus, window, longer_than=window)
+        trained = self.about["clip_seconds"]
+        return in_windows(corpus, max(trained["median"], 3.0), longer_than=max(trained["longest"] + 0.01, 10.0))

@@ -1,0 +1,46 @@
+"""Equalising speakers at prediction time: by the clips given, or by an enrolment set."""
+
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+import pandas as pd
+
+from serjax.core.equalisation import cshe, cshe_enrolled
+from serjax.errors import InputError, listing
+from serjax.features.extract import Dataset
+
+FEWEST_CLIPS_A_SPEAKER = 5
+
+
+def _check_enough(speakers: np.ndarray, needed: Sequence[str], what: str) -> None:
+    counts = pd.Series(speakers).value_counts()
+    if few := [speaker for speaker in needed if counts.get(speaker, 0) < FEWEST_CLIPS_A_SPEAKER]:
+        raise InputError(
+            f"equalising a speaker takes at least {FEWEST_CLIPS_A_SPEAKER} {what} that span the emotions, and "
+            f"these have fewer: {listing(few)}. The mode per-clip needs none"
+        )
+
+
+def equalised(dataset: Dataset) -> np.ndarray:
+    names, numbers = np.unique(dataset.corpus.speakers, return_inverse=True)
+    _check_enough(dataset.corpus.speakers, names.tolist(), "clips")
+    return np.asarray(cshe(dataset.x, numbers))  # type: ignore[arg-type]
+
+
+def enrolled(dataset: Dataset, enrolment: Dataset) -> np.ndarray:
+    """If neither side names speakers, or the enrolment names just one, it stands for the speaker of every clip."""
+    theirs = (
+        enrolment.corpus.speakers if "speaker" in enrolment.corpus.clips else np.full(len(enrolment), "the enrolled")
+    )
+    if "speaker" in dataset.corpus.clips and "speaker" in enrolment.corpus.clips:
+        ours = dataset.corpus.speakers
+    elif len(set(theirs)) == 1 and len(set(dataset.corpus.clips.get("speaker", [""]))) == 1:
+        ours = np.full(len(dataset), theirs[0])
+    else:
+        raise InputError("with several speakers, both the clips and the enrolment must say who speaks")
+    _check_enough(theirs, np.unique(ours).tolist(), "enrolment clips")
+    x = np.empty_like(dataset.x)
+    for speaker in np.unique(ours):
+        x[ours == speaker] = jax.jit(cshe_enrolled)(dataset.x[ours == speaker], enrolment.x[theirs == speaker])
+    return x
