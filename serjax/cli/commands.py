@@ -80,7 +80,8 @@ def cross_corpus(arguments: Namespace) -> None:
     from serjax.studies.cross_corpus import check_early
 
     corpora = _corpora(arguments)
-    options = _given(arguments, "learners normalizations targets additions") | {"label_map": _label_map(arguments)}
+    options = _given(arguments, "learners normalizations targets additions")
+    options["label_map"] = _label_map(arguments)
     check_early(corpora, **options)
 
     def study() -> "Results":
@@ -168,7 +169,8 @@ def predict(arguments: Namespace) -> None:
 
     model = serjax.load_model(arguments.model)
     model = model.with_features(arguments.features) if arguments.features else model
-    reading = _given(arguments, "pattern assume_speakers") | {"columns": dict(arguments.column)}
+    reading = _given(arguments, "pattern assume_speakers")
+    reading["columns"] = dict(arguments.column)
     enrolment = as_corpus(arguments.enrol, **reading) if arguments.enrol else None
     options = _given(arguments, "mode prior window skip_unreadable")
     table = model.predict(as_corpus(arguments.audio, **reading), enrolment=enrolment, **options)

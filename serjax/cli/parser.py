@@ -124,7 +124,7 @@ def _cross_corpus(parser: argparse.ArgumentParser) -> None:
     add(
         "--learners",
         type=_names,
-        help="from svm, rf, nb, nb-exact, ensemble and ridge (default: the first three, and ridge except with emo_large)",
+        help="from svm, rf, nb (the default), ridge (default too, except with emo_large), nb-exact, ensemble",
     )
     add("--normalizations", type=_names, help="from none, corpus (the default two), speaker and cshe")
     add("--targets", type=_names, help="arousal, valence or both (the default)")

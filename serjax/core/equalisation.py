@@ -9,7 +9,7 @@ import jax.scipy.special
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from serjax.core.arrays import full_mask, namespace, on_host
+from serjax.core.arrays import AnyArray, full_mask, namespace, on_host
 from serjax.core.sorting import HostRanker, by_column_blocks, sorted_columns, traced_levels
 
 _normal_quantiles = jax.jit(jax.scipy.special.ndtri)
@@ -18,11 +18,11 @@ _normal_quantiles = jax.jit(jax.scipy.special.ndtri)
 class CSHEReference(NamedTuple):
     """The distribution to equalise onto: each feature's values in that many `clips`, ascending, then padding."""
 
-    values: Float[Array, "features clips"]
-    clips: Int[Array, ""]
+    values: Float[AnyArray, "features clips"]
+    clips: Int[AnyArray, ""]
 
 
-def fit_cshe(x: Float[Array, "clips features"], mask: Bool[Array, " clips"] | None = None) -> CSHEReference:
+def fit_cshe(x: Float[AnyArray, "clips features"], mask: Bool[AnyArray, " clips"] | None = None) -> CSHEReference:
     """The pooled distribution of the unmasked clips."""
     chex.assert_rank(x, 2)
     xp: Any = np if on_host(x, mask) else jnp
@@ -31,11 +31,11 @@ def fit_cshe(x: Float[Array, "clips features"], mask: Bool[Array, " clips"] | No
 
 
 def cshe(
-    x: Float[Array, "clips features"],
-    speakers: Int[Array, " clips"],
+    x: Float[AnyArray, "clips features"],
+    speakers: Int[AnyArray, " clips"],
     reference: CSHEReference | None = None,
-    mask: Bool[Array, " clips"] | None = None,
-) -> Float[Array, "clips features"]:
+    mask: Bool[AnyArray, " clips"] | None = None,
+) -> Float[AnyArray, "clips features"]:
     """Maps each speaker's values of each feature onto one distribution: `y = c_Y^-1(c_X(x))`.
 
     `c_X` is `(mid-rank - 1/2) / n` among the speaker's n unmasked clips, so equal values get equal outputs. No label
@@ -63,8 +63,8 @@ def cshe(
     return _traced(x, speakers, reference, mask)
 
 
-def cshe_enrolled(x: Float[Array, "clips features"], enrolment: Float[Array, "enrolled features"]) -> Array:
-    """What `cshe` onto the normal distribution gives each clip if it alone is added to its speaker's enrolment clips."""
+def cshe_enrolled(x: Float[AnyArray, "clips features"], enrolment: Float[AnyArray, "enrolled features"]) -> Array:
+    """What `cshe` onto the normal distribution gives each clip if it alone joins its speaker's enrolment clips."""
     chex.assert_rank([x, enrolment], 2)
 
     def level(clip: Array) -> Array:

@@ -10,34 +10,35 @@ from jaxtyping import Array, Bool, Float
 from serjax.core.arrays import matmul
 from serjax.core.scaling import Scaling, fit_zscore, reciprocal
 
-_CLIP = 5.0
+_CLIP = 10.0
 _ROWS_A_BLOCK = 512
 _MOST_ITERATIONS = 1000
 
 
 class Space(NamedTuple):
-    """Z-scores clipped to 5, then weighted. Training clips have a mean square of 1 in it."""
+    """Z-scores with their tails drawn in by `asinh`, then weighted. In training, a feature's mean variance is 1."""
 
     scaling: Scaling
     weights: Float[Array, " features"]
 
     def __call__(self, x: Float[Array, "*batch features"]) -> Float[Array, "*batch features"]:
-        return jnp.clip(self.scaling(x), -_CLIP, _CLIP) * self.weights
+        return jnp.arcsinh(jnp.clip(self.scaling(x), -_CLIP, _CLIP)) * self.weights
 
 
 def fit_space(x: Float[Array, "clips features"], mass: Float[Array, "clips classes"], relevance: Any) -> Space:
     """Weights each feature by its Fisher ratio (between-class over within-class variance) to the power `relevance`."""
     used = mass.sum(axis=1) > 0
     scaling = fit_zscore(x, used)
-    z = jnp.where(used[:, None], jnp.clip(scaling(x), -_CLIP, _CLIP), 0)
+    z = jnp.where(used[:, None], Space(scaling, jnp.ones(()))(x), 0)
     totals = mass.sum(axis=0)
     means, square = matmul(mass.T, z) * reciprocal(totals)[:, None], matmul(mass.sum(axis=1), z**2) / totals.sum()
-    within = jnp.maximum(square - matmul(totals, means**2) / totals.sum(), 0.02 * square)
+    variance = jnp.maximum(square - (matmul(totals, means) / totals.sum()) ** 2, 0)
+    within = jnp.maximum(square - matmul(totals, means**2) / totals.sum(), 0.02 * variance)
     share = (totals > 0) / (totals > 0).sum()
     ratio = matmul(share, (means - matmul(share, means)) ** 2) * reciprocal(within)
     # The floor keeps features that matter only together with others.
-    weights = (ratio + 0.2 * ratio.mean() + 1e-9) ** relevance
-    return Space(scaling, weights * reciprocal(jnp.sqrt((square * weights**2).mean())))
+    weights = (ratio + 0.2 * ratio.mean() + 1e-9) ** relevance * reciprocal(jnp.sqrt(variance))
+    return Space(scaling, weights * reciprocal(jnp.sqrt((variance * weights**2).mean())))
 
 
 def gaussian_kernel(a: Float[Array, "m features"], b: Float[Array, "n features"], gamma: Any) -> Float[Array, "m n"]:
@@ -48,11 +49,11 @@ def gaussian_kernel(a: Float[Array, "m features"], b: Float[Array, "n features"]
 
 
 def gram_matrix(points: Float[Array, "clips features"], gamma: Any) -> Float[Array, "clips clips"]:
-    """The kernel of the points with themselves. Of a large one, only the blocks on and above the diagonal are computed."""
+    """The kernel of the points with themselves. For many points, blocks below the diagonal are mirrored."""
     sides = 4 if len(points) > 2048 and len(points) % 4 == 0 else 1
     size = len(points) // sides
 
-    def fill(gram: Array, corner: Array) -> tuple[Array, None]:
+    def fill(gram: Array, corner: Any) -> tuple[Array, None]:
         block = gaussian_kernel(*(jax.lax.dynamic_slice_in_dim(points, at, size) for at in corner), gamma)  # type: ignore
         gram = jax.lax.dynamic_update_slice(gram, block, (corner[0], corner[1]))
         return jax.lax.dynamic_update_slice(gram, block.T, (corner[1], corner[0])), None

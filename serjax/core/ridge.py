@@ -21,7 +21,7 @@ _MOST_FOLDS = 10
 _CLIPS_TO_VALIDATE = 2000
 _MOST_CLIPS_VALIDATED = 4096
 # Over the squared number of speakers, as a correction learned from few of them does not carry over to others.
-_SHRINKAGE = 5.0
+_SHRINKAGE = 40.0
 
 
 class RidgeLayout(NamedTuple):

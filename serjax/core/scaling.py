@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from serjax.core.arrays import fold_blocks, full_mask, matmul, namespace, rows_where, take
+from serjax.core.arrays import AnyArray, fold_blocks, full_mask, matmul, namespace, rows_where, take
 
 ROWS_A_BLOCK = 32
 
@@ -15,10 +15,10 @@ ROWS_A_BLOCK = 32
 class Scaling(NamedTuple):
     """The map `(x - centre) * factor`. A feature that was constant has a factor of 0."""
 
-    centre: Float[Array, " features"]
-    factor: Float[Array, " features"]
+    centre: Float[AnyArray, " features"]
+    factor: Float[AnyArray, " features"]
 
-    def __call__(self, x: Float[Array, "*batch features"]) -> Float[Array, "*batch features"]:
+    def __call__(self, x: Float[AnyArray, "*batch features"]) -> Float[AnyArray, "*batch features"]:
         return (x - self.centre) * self.factor
 
 
@@ -34,7 +34,7 @@ def _deviation(variance: Array) -> Array:
     return xp.where(variance > 0, xp.sqrt(xp.where(variance > 0, variance, 1)), 0)
 
 
-def fit_zscore(x: Float[Array, "clips features"], mask: Bool[Array, " clips"] | None = None) -> Scaling:
+def fit_zscore(x: Float[AnyArray, "clips features"], mask: Bool[AnyArray, " clips"] | None = None) -> Scaling:
     """The scaling to zero mean and unit deviation over the unmasked clips. NumPy arrays stay in NumPy.
 
     >>> x = jnp.array([[1.0, 7.0], [3.0, 7.0]])
@@ -59,8 +59,8 @@ def fit_zscore(x: Float[Array, "clips features"], mask: Bool[Array, " clips"] | 
 
 
 def zscore_within(
-    x: Float[Array, "clips features"], groups: Int[Array, " clips"], mask: Bool[Array, " clips"] | None = None
-) -> Float[Array, "clips features"]:
+    x: Float[AnyArray, "clips features"], groups: Int[AnyArray, " clips"], mask: Bool[AnyArray, " clips"] | None = None
+) -> Float[AnyArray, "clips features"]:
     """Z-scores within each group of clips, such as a speaker or a corpus. Masked rows become zeros."""
     chex.assert_rank([x, groups], [2, 1])
     xp = jnp if jnp in (namespace(x), namespace(groups), mask is not None and namespace(mask)) else namespace(x)
@@ -86,12 +86,14 @@ def zscore_within(
     return offsets * reciprocal(_deviation(mean(offsets**2)))
 
 
-def column_ranges(x: Float[Array, "clips features"], mask: Bool[Array, " clips"]) -> tuple[Array, Array, Array]:
+def column_ranges(
+    x: Float[AnyArray, "clips features"], mask: Bool[AnyArray, " clips"]
+) -> tuple[AnyArray, Array, Array]:
     """The least, greatest and mean value of each feature over the unmasked clips."""
     rows, count = rows_where(mask)
     origin = take(x, rows[0])
 
-    def step(found: tuple[Array, Array, Array], block: Array, real: Array) -> tuple[Array, Array, Array]:
+    def step(found: tuple[AnyArray, Array, Array], block: Array, real: Array) -> tuple[AnyArray, Array, Array]:
         values, (low, high, total) = take(x, block), found
         total += matmul(real.astype(values.dtype), values - origin)
         return jnp.minimum(low, values.min(axis=0)), jnp.maximum(high, values.max(axis=0)), total

@@ -12,9 +12,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Bool, Float, Int
 
-from serjax.core.arrays import namespace
+from serjax.core.arrays import AnyArray, namespace
 
 # Few enough to stay in a core's cache, and at least a cache line of each row.
 _VALUES_A_BLOCK = 2**17
@@ -29,7 +29,9 @@ def by_column_blocks(function: Callable[[np.ndarray, slice], Any], x: np.ndarray
         list(pool.map(lambda columns: function(np.ascontiguousarray(x[rows, columns].T), columns), blocks))
 
 
-def sorted_columns(x: Float[Array, "clips features"], mask: Bool[Array, " clips"]) -> Float[Array, "features clips"]:
+def sorted_columns(
+    x: Float[AnyArray, "clips features"], mask: Bool[AnyArray, " clips"]
+) -> Float[AnyArray, "features clips"]:
     """Each feature's unmasked values in ascending order, padded with the greatest."""
     if namespace(x) is jnp:
         ordered = jnp.sort(jnp.where(mask[:, None], x, jnp.inf).T, stable=False)
@@ -44,7 +46,7 @@ def sorted_columns(x: Float[Array, "clips features"], mask: Bool[Array, " clips"
     return result
 
 
-def count_distinct(x: Float[Array, "clips features"], mask: Bool[Array, " clips"]) -> Int[Array, " features"]:
+def count_distinct(x: Float[AnyArray, "clips features"], mask: Bool[AnyArray, " clips"]) -> Int[AnyArray, " features"]:
     """How many different values each feature takes in the unmasked clips."""
 
     def count(ordered: Any) -> Any:
@@ -79,7 +81,9 @@ def _changes(ordered: Any) -> Any:
     return xp.concatenate([xp.ones_like(ordered[..., :1], bool), ordered[..., 1:] != ordered[..., :-1]], axis=-1)
 
 
-def traced_levels(x: Float[Array, "features clips"], groups: Int[Array, " clips"]) -> Float[Array, "features clips"]:
+def traced_levels(
+    x: Float[AnyArray, "features clips"], groups: Int[AnyArray, " clips"]
+) -> Float[AnyArray, "features clips"]:
     """`(mid-rank - 1/2) / n` of each value among the n values of its group."""
     order = jnp.broadcast_to(jnp.arange(x.shape[1]), x.shape)
     keys = (jnp.broadcast_to(groups, x.shape), jax.lax.stop_gradient(x), order)

@@ -42,7 +42,7 @@ def _with_what_applies(source: PathLike, labels: str | None, pattern: str | None
     """The label set goes to a corpus that offers it, and the pattern to one that lacks speakers or labels."""
     if os.fspath(source).startswith("audb:") or Path(source, "db.yaml").is_file():
         return load_corpus(source, labels=labels, **options)
-    plain = load_corpus(source, **options | {"assume_speakers": None})
+    plain = load_corpus(source, columns=options.get("columns"))
     offers = os.path.isdir(source) and labels in LABEL_SETS.get(plain.name, ())
     if {"speaker", "label"} <= set(plain.clips):
         return load_corpus(source, labels=labels, **options) if offers else plain

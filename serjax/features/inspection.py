@@ -38,7 +38,8 @@ def inspect_corpus(corpus: Corpus) -> Inspection:
     if corpus.table is not None:
         audio = extract(corpus).audio
     else:
-        audio, peaks, unreadable = np.zeros(len(corpus), RECORDING), np.ones(len(corpus)), {}
+        audio, peaks = np.zeros(len(corpus), RECORDING), np.ones(len(corpus))
+        unreadable: dict[int, str] = {}
         with progress(f"reading {corpus.name}", len(corpus)) as advance:
             for batch in in_processes(_peaks, clips_of(corpus), batch_size=128, fewest_clips=1000):
                 audio[batch.positions], peaks[batch.positions] = batch.recordings, batch.values[:, 0]

@@ -120,7 +120,7 @@ def load_whisper(name: PathLike) -> tuple["WhisperShape", dict[str, Any]]:
     }
     outside = {"first": (linear, "conv1"), "second": (linear, "conv2"), "final_norm": (norm, "layer_norm")}
     try:
-        places = {}
+        places: dict[str, tuple[Path, str]] = {}
         for path in weight_files(folder):
             with safetensors.safe_open(path, "numpy") as file:
                 places |= {key.partition("encoder.")[2]: (path, key) for key in file.keys() if "decoder." not in key}  # noqa: SIM118

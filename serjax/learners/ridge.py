@@ -16,7 +16,7 @@ class KernelRidge(Learner):
 
     Attributes:
         penalties: Candidates for the ridge penalty.
-        gamma: The kernel is `exp(-gamma * mean squared difference)` on clipped z-scores.
+        gamma: The kernel is `exp(-gamma * mean squared difference)` on z-scores, whose tails are drawn in.
         relevance: Each feature is weighted by its Fisher ratio to this power.
         calibrated: Choose the penalty and calibrate the probabilities on held-out training speakers.
         most_exact: Past this many training clips, models of at most half as many are averaged.

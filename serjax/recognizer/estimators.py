@@ -100,7 +100,9 @@ class BalancedEnsembleClassifier(_EnsembleEstimator):
         weight_decay: float = 1e-4,
         random_state: Any = 0,
     ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        self.members, self.grouping, self.hidden, self.epochs = members, grouping, hidden, epochs
+        self.min_steps, self.learning_rate, self.weight_decay = min_steps, learning_rate, weight_decay
+        self.fusion, self.random_state = fusion, random_state
 
     def fit(self, X: Any, y: Any) -> Self:
         return self._fit_learner(self._ensemble().replace(fusion=_choice("fusion", self.fusion, FUSIONS)), X, y)
@@ -128,7 +130,9 @@ class StackedEnsembleClassifier(_EnsembleEstimator):
         weight_decay: float = 1e-4,
         random_state: Any = 0,
     ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        self.members, self.grouping, self.hidden, self.epochs = members, grouping, hidden, epochs
+        self.min_steps, self.learning_rate, self.weight_decay = min_steps, learning_rate, weight_decay
+        self.stacker, self.folds, self.random_state = stacker, folds, random_state
 
     def fit(self, X: Any, y: Any, speakers: Any = None) -> Self:
         if self.folds and speakers is None:
@@ -168,7 +172,7 @@ class CSHETransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         X = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
         if speakers is not None:
-            return np.asarray(cshe(X, _numbered(speakers, X), self.reference_), X.dtype)  # type: ignore[arg-type]
+            return np.asarray(cshe(X, _numbered(speakers, X), self.reference_), X.dtype)
         if self.needs_speakers_:
             raise ValueError(
                 "CSHETransformer was fitted with speakers, so transform needs them too. In a search, enable metadata "

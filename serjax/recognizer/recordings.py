@@ -50,7 +50,8 @@ def in_windows(corpus: Corpus, window: float, longer_than: float) -> Corpus:
     """Each clip over `longer_than` seconds becomes equal windows of about `window` seconds."""
     from serjax.features.audio import duration
 
-    rows, times = [], []
+    rows: list[int] = []
+    times: list[tuple[float, float]] = []
     for row, (path, start, end) in enumerate(clips_of(corpus)):
         try:
             last = duration(path) if np.isnan(end) else end

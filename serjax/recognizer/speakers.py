@@ -25,7 +25,7 @@ def _check_enough(speakers: np.ndarray, needed: Sequence[str], what: str) -> Non
 def equalised(dataset: Dataset) -> np.ndarray:
     names, numbers = np.unique(dataset.corpus.speakers, return_inverse=True)
     _check_enough(dataset.corpus.speakers, names.tolist(), "clips")
-    return np.asarray(cshe(dataset.x, numbers))  # type: ignore[arg-type]
+    return np.asarray(cshe(dataset.x, numbers))
 
 
 def enrolled(dataset: Dataset, enrolment: Dataset) -> np.ndarray:

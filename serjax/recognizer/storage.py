@@ -33,7 +33,7 @@ def _checksum(description: str, arrays: Mapping[str, np.ndarray]) -> str:
 
 def save_model(model: Recognizer, path: PathLike) -> None:
     """Writes the model whole or not at all. It contains the features of its training clips."""
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for mode, (((centre, factor), weights), *rest) in model.heads.items():
         arrays |= {
             f"{mode}/{name}": np.array(a, order="C") for name, a in zip(_ARRAYS, (centre, factor, weights, *rest))

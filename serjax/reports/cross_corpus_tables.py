@@ -10,6 +10,11 @@ def distinct(results: Results, key: str) -> list[str]:
     return list(dict.fromkeys(keys[results.key_names.index(key)] for keys in results.cells))
 
 
+def caveat(normalization: str) -> str:
+    remark = "the paper's protocol" if normalization == "none" else "uses the test corpus's unlabelled clips"
+    return f"Normalisation: {normalization} ({remark})"
+
+
 def cross_corpus_tables(results: Results, figures: Figures) -> list[Table]:
     by_normalization = [_table4(results, figures, name) for name in distinct(results, "normalization")]
     return [_table1(results), *by_normalization, *_summaries(results, figures)]
@@ -38,10 +43,9 @@ def _table4(results: Results, figures: Figures, normalization: str) -> Table:
         rows.append([target])
         for test in [*distinct(results, "test"), "mean"]:
             rows.append([test, *(figures.short((target, test, *system, "", normalization)) for system in systems)])
-    caveat = "the paper's protocol" if normalization == "none" else "uses the test corpus's unlabelled clips"
     return Table(
         f"table4-{normalization}",
-        f"Table 4. UA of single corpora on average, of their vote and of their pool. Normalisation: {normalization} ({caveat})",
+        f"Table 4. UA of the average single corpus, the vote and the pool. {caveat(normalization)}",
         ["test on", *(strategy.replace("two-stage", "2-vote") for _, strategy in systems)],
         rows,
         [("", 1), *((learner, 3) for learner in shown), *[("", 1)] * ("all" in learners)],

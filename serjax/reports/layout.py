@@ -20,6 +20,7 @@ class Table:
     rows: Sequence[Sequence[str]]
     groups: Sequence[tuple[str, int]] = field(default_factory=tuple)
     text_columns: int = 1
+    footer: str = ""
 
 
 class Figures:

@@ -15,7 +15,8 @@ def format_model(model: Recognizer, path: str) -> str:
     about = model.about
     corpora = ", ".join(f"{c['name']} ({c['clips']:,} clips, {c['speakers']} speakers)" for c in about["trained_on"])
     summary = (
-        f"{path}: {about['recipe']}, on {len(model.columns):,} features ({Path(model.features).name}). It was trained on "
+        f"{path}: {about['recipe']}, on {len(model.columns):,} features ({Path(model.features).name}). "
+        "It was trained on "
         f"{'the votes of ' * about['soft_labels']}{corpora}{', which is synthetic' * about['synthetic']}, and "
         f"tells {len(model.classes)} classes: {listing(model.classes, 30)}. Run serjax evaluate for its accuracy."
     )

@@ -2,20 +2,20 @@
 
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.csv
-
-from serjax.corpora.cells import as_text, from_text
 from serjax.errors import InputError
 from serjax.files import PathLike, atomic_path
 from serjax.hosts import host_share
+from serjax.reports.charts import charts
 from serjax.reports.csv_files import write_csv
+from serjax.reports.drawing import render
+from serjax.reports.predictions import read_predictions, write_predictions
+from serjax.reports.report import report_files
 from serjax.studies.record import FORMAT, PARTS
-from serjax.studies.results import Cell, Results
+from serjax.studies.results import Results
 
 _RESULT_FILES = ("run.json", "results.csv", "predictions.csv", "report.html", "tables.tex")
 
@@ -41,15 +41,15 @@ def save_results(results: Results, folder: PathLike, *, overwrite: bool = False,
     folder = Path(folder)
     claim_folder(folder, overwrite)
     _remove_earlier_run(folder)
+    # Arrow writes without holding the interpreter, so the figures are drawn meanwhile.
+    with ThreadPoolExecutor(1) as writer:
+        written = writer.submit(_write_tables, results, folder)
+        contents = report_files(results, ((chart, render(chart)) for chart in charts(results))) if report else {}
+    for name, content in contents.items():
+        with atomic_path(folder / name) as path:
+            path.write_bytes(content)
     write_csv(results.table.round(4), folder / "results.csv")
-    with atomic_path(folder / "predictions.csv") as path:
-        pyarrow.csv.write_csv(_predictions(results), path, pyarrow.csv.WriteOptions(batch_size=2**14))
-    files = ["results.csv", "predictions.csv"]
-    for name, build in results.details.items():
-        with atomic_path(folder / f"{name}.parquet") as path:
-            table = build()
-            table.to_parquet(path, index=False, use_dictionary=[c for c in table if not c.startswith("score_")])
-        files.append(f"{name}.parquet")
+    files = ["results.csv", *written.result(), *contents]
     layout: dict[str, Any] = {
         "keys": results.key_names,
         "classes": results.classes,
@@ -62,6 +62,16 @@ def save_results(results: Results, folder: PathLike, *, overwrite: bool = False,
     shutil.rmtree(folder / PARTS, ignore_errors=True)
 
 
+def _write_tables(results: Results, folder: Path) -> list[str]:
+    with atomic_path(folder / "predictions.csv") as path:
+        write_predictions(results, path)
+    for name, build in results.details.items():
+        with atomic_path(folder / f"{name}.parquet") as path:
+            table = build()
+            table.to_parquet(path, index=False, use_dictionary=[c for c in table if not c.startswith("score_")])
+    return ["predictions.csv", *(f"{name}.parquet" for name in results.details)]
+
+
 def _remove_earlier_run(folder: Path) -> None:
     """So that no table or figure of the replaced run passes for one of the new."""
     try:
@@ -71,34 +81,6 @@ def _remove_earlier_run(folder: Path) -> None:
     for name in ["run.json", *files]:
         if (folder / name).resolve().is_relative_to(folder.resolve()):
             (folder / name).unlink(missing_ok=True)
-
-
-def _predictions(results: Results) -> pa.Table:
-    seeds, cells = results.run["seeds"], list(results.cells.values())
-    sizes = [cell.predicted.size for cell in cells]
-    cell_of_row = np.repeat(np.arange(len(cells), dtype=np.int32), sizes)
-    rows = np.concatenate([np.tile(cell.rows, len(seeds)) for cell in cells])
-
-    def text(names: Any, picks: np.ndarray) -> pa.Array:
-        return pa.DictionaryArray.from_arrays(picks, pa.array([as_text(name) for name in names], pa.string()))
-
-    columns = {name: text(values, cell_of_row) for name, values in zip(results.key_names, zip(*results.cells))}
-    columns["seed"] = np.concatenate([np.repeat(seeds, len(cell.rows)) for cell in cells])
-    for name in ("corpus", "file", "start", "end", "speaker", "fold"):
-        if name in results.clips:
-            values = results.clips[name]
-            columns[name] = (
-                pa.array(values.to_numpy()[rows], from_pandas=True)
-                if name in ("start", "end")
-                else text(values.tolist(), rows)
-            )
-    columns["truth"] = text(results.classes, np.concatenate([np.tile(cell.truth, len(seeds)) for cell in cells]))
-    columns["label"] = text(results.classes, np.concatenate([cell.predicted.ravel() for cell in cells]))
-    for at, name in enumerate(results.classes):
-        columns[f"score_{name}"] = np.concatenate([cell.scores[..., at].ravel() for cell in cells], dtype=np.float32)
-    if results.run["synthetic"]:
-        columns["data"] = text(["synthetic"], 0 * cell_of_row)
-    return pa.table(columns)
 
 
 def read_run(folder: PathLike) -> dict[str, Any]:
@@ -121,39 +103,6 @@ def load_results(folder: PathLike) -> Results:
     run = read_run(folder)
     path = (Path(folder).parent if Path(folder).is_file() else Path(folder)) / "predictions.csv"
     try:
-        return _rebuilt(run, path)
+        return read_predictions(run, path)
     except (OSError, ValueError, KeyError) as error:
         raise InputError(f"{path}: missing or damaged: {error}") from error
-
-
-def _rebuilt(run: dict[str, Any], path: Path) -> Results:
-    key_names, classes = tuple(run["keys"]), tuple(run["classes"])
-    scores = [f"score_{name}" for name in classes]
-    text = [*key_names, "corpus", "file", "speaker", "fold", "truth"]
-    types = dict.fromkeys(text, pa.dictionary(pa.int32(), pa.string())) | dict.fromkeys(scores, pa.float32())
-    options = pyarrow.csv.ConvertOptions(column_types=types | dict.fromkeys(("start", "end"), pa.float64()))
-    table = pyarrow.csv.read_csv(path, None, pyarrow.csv.ParseOptions(newlines_in_values=True), options).to_pandas()
-    for name in text:
-        table[name] = table[name].cat.rename_categories(from_text)
-    identity = [name for name in ("corpus", "file", "start", "end", "speaker", "fold") if name in table]
-    clip_of_row = table.groupby(identity, sort=False, dropna=False, observed=True).ngroup().to_numpy()
-    clips = table[identity].iloc[np.unique(clip_of_row, return_index=True)[1]].reset_index(drop=True)
-    truth, values = table["truth"].cat.set_categories(classes).cat.codes.to_numpy(int), table[scores].to_numpy()
-    cells = {}
-    for keys, rows in sorted(
-        table.groupby(list(key_names), observed=True).indices.items(), key=lambda item: item[1][0]
-    ):
-        rows = rows.reshape(len(run["seeds"]), -1)
-        cells[keys if isinstance(keys, tuple) else (keys,)] = Cell(clip_of_row[rows[0]], truth[rows[0]], values[rows])
-    if len(table) != run["prediction_rows"]:
-        raise ValueError(f"it has {len(table):,} of {run['prediction_rows']:,} rows")
-    means = {tuple(keys): [tuple(part) for part in parts] for keys, parts in run["means"]}
-    return Results(
-        run["study"],
-        key_names,
-        classes,
-        clips.astype({name: str for name in identity if name in text}),
-        cells,
-        run,
-        means,
-    )

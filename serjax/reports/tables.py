@@ -40,7 +40,7 @@ def result_tables(results: Results) -> list[Table]:
 
 
 def marked(table: Table) -> Table:
-    return replace(table, title=f"{table.title} (synthetic data)")
+    return replace(table, title=f"{table.title} (synthetic data)", footer="Synthetic data")
 
 
 def difference_table(differences: pd.DataFrame) -> Table:

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -99,8 +100,9 @@ def cross_corpus_study(
 
     means = _means(cells)
     record["protocol"] = (
-        f"Binary {' and '.join(targets)} (2 classes, so chance is 50%), leaving each of {listing(pool.names, 20)} out in "
-        f"turn, with {datasets[0].x.shape[1]:,} features ({Path(datasets[0].features).name}). The smaller class is "
+        f"Binary {' and '.join(targets)} (2 classes, so chance is 50%), leaving each of {listing(pool.names, 20)} "
+        f"out in turn, with {datasets[0].x.shape[1]:,} features ({Path(datasets[0].features).name}). "
+        "The smaller class is "
         "weighted up to the larger. No label of a test corpus is used in training. The normalisation 'none' is the "
         "paper's; every other uses the test corpus's unlabelled clips."
     )
@@ -196,7 +198,7 @@ def _strategies(
     Votes are taken over all rows and cut down afterwards, so that they have one shape and compile once.
     """
     others = [name for name in pool.names if name != test]
-    found = {}
+    found: dict[tuple[str, str, str], Any] = {}
     for name, learner in learners.items():
         singles = np.stack([scores[target, name, frozenset([other]), False] for other in others])
         vote = _confidence if isinstance(learner, RandomForest) else _majority

@@ -122,7 +122,7 @@ class Pool:
         ]
 
     def notes(self, normalizations: Collection[str]) -> list[str]:
-        notes = []
+        notes: list[str] = []
         for name, dataset in zip(self.names, self.datasets):
             corpus, inside = dataset.corpus, self.corpus_of == name
             notes += corpus.notes

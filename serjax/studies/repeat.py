@@ -31,7 +31,7 @@ def repeat(run: Mapping[str, Any], sources: Sequence[PathLike] = (), *, resume: 
     if sources and len(sources) != len(run["corpora"]):
         raise InputError(f"this run has {len(run['corpora'])} corpora, but {len(sources)} were given")
     datasets = [_dataset(corpus, sources[at] if sources else None) for at, corpus in enumerate(run["corpora"])]
-    settings = dict(run["settings"]) | ({} if run["study"] == "sweep" else {"resume": resume})
+    settings: dict[str, Any] = dict(run["settings"]) | ({} if run["study"] == "sweep" else {"resume": resume})
     if "training" in settings:
         settings["training"] = Training(**settings["training"])
     if run["study"] == "cross-corpus":

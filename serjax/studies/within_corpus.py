@@ -55,7 +55,7 @@ class Experiment:
             fold[split.test] = split.name
         return clip_table(self.dataset).assign(fold=fold)
 
-    def pooled(self, scores: Sequence[Sequence[np.ndarray]], log_probabilities: bool) -> Cell:
+    def pooled(self, scores: Sequence[Sequence[np.ndarray] | np.ndarray], log_probabilities: bool) -> Cell:
         """One cell from the scores of each fold and seed."""
         order = np.argsort(self.tested)
         joined = np.concatenate(scores, axis=1)[:, order]

@@ -1,0 +1,58 @@
+"""Fixtures for the tests and the docstring examples. Tests use a cache of their own, and three devices."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+# Parallel workers inherit the folder, and so share compiled programs.
+_OWNS_CACHE = "PYTEST_XDIST_WORKER" not in os.environ
+if _OWNS_CACHE:
+    os.environ["SERJAX_CACHE"] = tempfile.mkdtemp(prefix="serjax-tests-")
+
+import serjax  # noqa: E402
+
+serjax.configure(cpu_devices=3, verbose=False)
+
+
+def pytest_unconfigure():
+    if _OWNS_CACHE:
+        shutil.rmtree(os.environ["SERJAX_CACHE"], ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def corpora():
+    folder = Path(os.environ.get("SERJAX_CORPORA", "unset"))
+    if not (folder / "emodb").is_dir():
+        pytest.skip("SERJAX_CORPORA does not name a folder of real corpora")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def samples(corpora):
+    if not (corpora.parent / "samples").is_dir():
+        pytest.skip("there is no samples folder beside SERJAX_CORPORA")
+    return corpora.parent / "samples"
+
+
+@pytest.fixture(scope="session")
+def manifest(tmp_path_factory):
+    """Six speakers of synthesised audio, with 12 clips each. Tests must not change it."""
+    clips = {"neutral": 6, "anger": 3, "sadness": 3}
+    return serjax.synthesise_corpus(tmp_path_factory.mktemp("audio") / "voices", speakers=6, clips=clips)
+
+
+@pytest.fixture(scope="session")
+def whisper_tiny():
+    try:
+        return serjax.load_whisper("whisper-tiny")
+    except serjax.InputError:
+        pytest.skip("whisper-tiny could not be downloaded")
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("SERJAX_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"

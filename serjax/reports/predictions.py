@@ -1,0 +1,76 @@
+"""`predictions.csv`: one row for each cell, seed and clip."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from serjax.corpora.cells import as_text, from_text
+from serjax.studies.results import Cell, Results
+
+
+def write_predictions(results: Results, path: Path) -> None:
+    pyarrow.csv.write_csv(_predictions(results), path, pyarrow.csv.WriteOptions(batch_size=2**14))
+
+
+def _predictions(results: Results) -> pa.Table:
+    seeds, cells = results.run["seeds"], list(results.cells.values())
+    sizes = [cell.predicted.size for cell in cells]
+    cell_of_row = np.repeat(np.arange(len(cells), dtype=np.int32), sizes)
+    rows = np.concatenate([np.tile(cell.rows, len(seeds)) for cell in cells])
+
+    def text(names: Any, picks: np.ndarray) -> pa.Array:
+        return pa.DictionaryArray.from_arrays(picks, pa.array([as_text(name) for name in names], pa.string()))
+
+    columns = {name: text(values, cell_of_row) for name, values in zip(results.key_names, zip(*results.cells))}
+    columns["seed"] = np.concatenate([np.repeat(seeds, len(cell.rows)) for cell in cells])
+    for name in ("corpus", "file", "start", "end", "speaker", "fold"):
+        if name in results.clips:
+            values = results.clips[name]
+            columns[name] = (
+                pa.array(values.to_numpy()[rows], from_pandas=True)
+                if name in ("start", "end")
+                else text(values.tolist(), rows)
+            )
+    columns["truth"] = text(results.classes, np.concatenate([np.tile(cell.truth, len(seeds)) for cell in cells]))
+    columns["label"] = text(results.classes, np.concatenate([cell.predicted.ravel() for cell in cells]))
+    for at, name in enumerate(results.classes):
+        columns[f"score_{name}"] = np.concatenate([cell.scores[..., at].ravel() for cell in cells], dtype=np.float32)
+    if results.run["synthetic"]:
+        columns["data"] = text(["synthetic"], 0 * cell_of_row)
+    return pa.table(columns)
+
+
+def read_predictions(run: dict[str, Any], path: Path) -> Results:
+    key_names, classes = tuple(run["keys"]), tuple(run["classes"])
+    scores = [f"score_{name}" for name in classes]
+    text = [*key_names, "corpus", "file", "speaker", "fold", "truth"]
+    types = dict.fromkeys(text, pa.dictionary(pa.int32(), pa.string())) | dict.fromkeys(scores, pa.float32())
+    options = pyarrow.csv.ConvertOptions(column_types=types | dict.fromkeys(("start", "end"), pa.float64()))
+    table = pyarrow.csv.read_csv(path, None, pyarrow.csv.ParseOptions(newlines_in_values=True), options).to_pandas()
+    for name in text:
+        table[name] = table[name].cat.rename_categories(from_text)
+    identity = [name for name in ("corpus", "file", "start", "end", "speaker", "fold") if name in table]
+    clip_of_row = table.groupby(identity, sort=False, dropna=False, observed=True).ngroup().to_numpy()
+    clips = table[identity].iloc[np.unique(clip_of_row, return_index=True)[1]].reset_index(drop=True)
+    truth, values = table["truth"].cat.set_categories(classes).cat.codes.to_numpy(int), table[scores].to_numpy()
+    cells = {}
+    for keys, rows in sorted(
+        table.groupby(list(key_names), observed=True).indices.items(), key=lambda item: item[1][0]
+    ):
+        rows = rows.reshape(len(run["seeds"]), -1)
+        cells[keys if isinstance(keys, tuple) else (keys,)] = Cell(clip_of_row[rows[0]], truth[rows[0]], values[rows])
+    if len(table) != run["prediction_rows"]:
+        raise ValueError(f"it has {len(table):,} of {run['prediction_rows']:,} rows")
+    means = {tuple(keys): [tuple(part) for part in parts] for keys, parts in run["means"]}
+    return Results(
+        run["study"],
+        key_names,
+        classes,
+        clips.astype({name: str for name in identity if name in text}),
+        cells,
+        run,
+        means,
+    )

@@ -1,0 +1,45 @@
+"""A run's report: LaTeX tables, figures, and one self-contained HTML page."""
+
+import base64
+from collections.abc import Iterable
+from pathlib import Path
+
+import jinja2
+
+from serjax.reports import latex
+from serjax.reports.drawing import Chart
+from serjax.reports.tables import SYNTHETIC, legend, result_tables
+from serjax.studies.results import Results
+
+_TITLES = {
+    "ensemble": "Balanced ensembles",
+    "cross-corpus": "Pooling against voting",
+    "evaluate": "The recogniser",
+    "sweep": "A sweep",
+}
+
+
+def report_files(results: Results, drawn: Iterable[tuple[Chart, dict[str, bytes]]]) -> dict[str, bytes]:
+    """The contents of each file of the report, by its path in the output folder."""
+    tables, synthetic = result_tables(results), SYNTHETIC * results.run["synthetic"]
+    paragraphs = [*[synthetic] * bool(synthetic), f"{results.run['protocol']} {legend(results)}", *results.notes]
+    files = {f"tables/{table.name}.tex": latex.tabular(table).encode() for table in tables}
+    files["tables.tex"] = latex.document(tables, paragraphs).encode()
+    template = jinja2.Template(
+        Path(__file__).with_name("report.html.jinja").read_text(encoding="utf-8"), autoescape=True
+    )
+    figures = []
+    for chart, images in drawn:
+        files |= {f"{chart.name}.{suffix}": content for suffix, content in images.items()}
+        figures.append((chart.caption, base64.b64encode(images["png"]).decode()))
+    title = f"{_TITLES[results.study]}: {', '.join(corpus['name'] for corpus in results.run['corpora'])}"
+    page = template.render(
+        title=title,
+        synthetic=synthetic,
+        run=results.run,
+        legend=legend(results),
+        notes=results.notes,
+        tables=tables,
+        figures=figures,
+    )
+    return files | {"report.html": page.encode()}

@@ -1,0 +1,55 @@
+import jax
+import numpy as np
+import pytest
+from scipy import special
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.preprocessing import scale
+
+import serjax
+from serjax import RidgeLayout, fit_ridge, ridge_scores
+from serjax.core.ridge import balanced_mass
+from tests.toys import blobs
+
+fit = jax.jit(fit_ridge, static_argnums=2)
+KEY = jax.random.key(0)
+
+
+@pytest.mark.parametrize("counts", [(90, 30, 20), (1500, 500, 150)])
+def test_agrees_with_scikit_learns_kernel_ridge(counts):
+    data = blobs(counts, spread=0.4)
+    state, info = fit(KEY, data, RidgeLayout.plan(sum(counts), sum(counts)), 0.5, 0.25)
+    points, weights = scale(np.arcsinh(scale(data.x))), serjax.inverse_frequency_weights(data.counts)[data.labels]
+    theirs = KernelRidge(alpha=0.5, kernel="rbf", gamma=0.25 / 20).fit(
+        points, data.targets - 1 / 3, sample_weight=weights
+    )
+    assert info.converged
+    np.testing.assert_allclose(ridge_scores(state, data.x), theirs.predict(points), atol=5e-3)
+
+
+def test_averaged_parts_are_as_accurate_as_the_exact_model():
+    data, test = blobs((1500, 500, 150), spread=0.4), blobs((2000,) * 3, seed=1, spread=0.4)
+    layouts = [RidgeLayout.plan(2150, 2150, most_exact=most) for most in (4096, 1024)]
+    exact, parted = (
+        (ridge_scores(fit(KEY, data, at, 0.5, 0.25)[0], test.x).argmax(1) == test.labels).mean() for at in layouts
+    )
+    assert layouts[1].parts == 5
+    assert parted > exact - 0.005
+
+
+def test_each_corpus_and_class_counts_equally():
+    data = blobs()._replace(corpora=(np.arange(140) < 25).astype(int))
+    by_corpus = [np.asarray(balanced_mass(data))[data.corpora == corpus].sum(axis=0) for corpus in (0, 1)]
+    np.testing.assert_allclose(by_corpus, 140 / 6, rtol=1e-5)
+
+
+def test_calibration_recovers_a_known_temperature():
+    rng = np.random.default_rng(0)
+    logits = 2 * rng.normal(size=(5000, 3)).astype(np.float32)
+    matrix, _ = serjax.fit_calibration(logits / 7, special.softmax(logits, axis=1), 1.0)
+    np.testing.assert_allclose(matrix, 7 * np.eye(3), atol=0.1)
+
+
+def test_calibration_error_and_prior_shift_on_paper():
+    probabilities = np.array([[0.9, 0.1], [0.9, 0.1], [0.3, 0.7], [0.3, 0.7]])
+    assert serjax.calibration_error(probabilities, np.array([0, 1, 1, 1])) == pytest.approx((0.4 + 0.3) / 2)
+    np.testing.assert_allclose(serjax.shift_prior(probabilities[0], np.array([1, 9])), [0.5, 0.5])

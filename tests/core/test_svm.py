@@ -1,0 +1,46 @@
+import jax
+import numpy as np
+import pytest
+from sklearn.preprocessing import MinMaxScaler
+from sklearn.svm import SVC
+
+from experiments.benchmarks.peers import weka
+from serjax import fit_svm, inverse_frequency_weights, svm_margins, svm_scores, upsampling_weights
+from tests.toys import blobs
+
+fit = jax.jit(fit_svm, static_argnames="unit_range")
+
+
+@pytest.mark.parametrize(
+    ("features", "spread"), [(3, 1.0), (40, 0.3), (1200, 0.1)], ids=["newton", "newton-wider", "dual"]
+)
+def test_margins_agree_with_libsvm(features, spread):
+    for seed, c in enumerate([0.001, 0.05, 1.0, 10.0]):
+        data, test = blobs((120, 50, 30), features, seed, spread), blobs((40, 40, 40), features, 9, spread).x + 5
+        data = data._replace(x=data.x + 5)
+        state, info = fit(data, inverse_frequency_weights(data.counts), c)
+        theirs = SVC(C=c, kernel="linear", class_weight="balanced", decision_function_shape="ovo", tol=1e-6)
+        theirs.fit(data.x, data.labels)
+        assert info.converged.all()
+        np.testing.assert_allclose(state.weights, -theirs.coef_, atol=0.01 * abs(theirs.coef_).max())
+        # With a tiny C every multiplier is at its bound, and the bias is not unique.
+        if c > 0.001:
+            np.testing.assert_allclose(svm_margins(state, test), -theirs.decision_function(test), atol=0.03)
+            theirs.set_params(decision_function_shape="ovr", break_ties=True)
+            assert (svm_scores(state, test).argmax(axis=1) == theirs.predict(test)).mean() > 0.98
+
+
+def test_weights_stand_for_copies():
+    data = blobs((90, 30), 10, spread=0.4)
+    state, _ = fit(data, upsampling_weights(data.counts), 0.05, unit_range=True)
+    rows = np.repeat(np.arange(120), 1 + 2 * data.labels)
+    scaled = MinMaxScaler().fit_transform(data.x)
+    theirs = SVC(C=0.05, kernel="linear", tol=1e-6).fit(scaled[rows], data.labels[rows])
+    np.testing.assert_allclose(state.weights, theirs.coef_, atol=2e-3)
+
+
+@pytest.mark.skipif(not weka.available(), reason="needs Java and Weka")
+def test_agrees_with_weka():
+    data, test = blobs((150, 60), 1200, spread=0.08), blobs((150, 150), 1200, 1, 0.08).x
+    state, _ = fit(data, upsampling_weights(data.counts), 0.05, unit_range=True)
+    assert (svm_scores(state, test).argmax(axis=1) == weka.predict("svm", data.x, data.labels, test)).mean() >= 0.99
