@@ -34,7 +34,11 @@ def solve_primal(
     the bias is tied to its last value. Updating both removes the smoothing and the tie.
     """
     used = costs > 0
-    points = jnp.where(used[:, None], signs[:, None] * jnp.pad(scaling(x), ((0, 0), (0, 1)), constant_values=1), 0)
+    # The bias is the weight of a constant feature. Its size makes the tie as strong as one clip's cost.
+    constant = jnp.where(used.any(), jax.lax.rsqrt(costs.max()), 1)
+    points = jnp.where(
+        used[:, None], signs[:, None] * jnp.pad(scaling(x), ((0, 0), (0, 1)), constant_values=constant), 0
+    )
     size = points.shape[1]
     costs = costs.astype(points.dtype)
 
@@ -68,7 +72,7 @@ def solve_primal(
         plane, slack = state.plane + length * direction, state.slack - length * change
         multipliers = jnp.clip(state.multipliers + state.penalty * slack, 0, 1)
         violation = (used * jnp.abs(multipliers - state.multipliers)).max() / state.penalty
-        violation = jnp.maximum(violation, jnp.abs(plane[-1] - state.anchor))
+        violation = jnp.maximum(violation, constant * jnp.abs(plane[-1] - state.anchor))
         moved = jnp.abs(change).max()
         settled = moved <= jnp.maximum(violation, tolerance)
         return _State(
@@ -92,4 +96,4 @@ def solve_primal(
         jnp.array(0),
     )
     end = jax.lax.while_loop(lambda state: (state.residual > tolerance) & (state.steps < _MOST_STEPS), step, start)
-    return end.plane[:-1], end.plane[-1], end.residual <= tolerance, end.steps
+    return end.plane[:-1], constant * end.plane[-1], end.residual <= tolerance, end.steps

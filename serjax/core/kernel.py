@@ -25,8 +25,10 @@ class Space(NamedTuple):
         return jnp.arcsinh(jnp.clip(self.scaling(x), -_CLIP, _CLIP)) * self.weights
 
 
-def fit_space(x: Float[Array, "clips features"], mass: Float[Array, "clips classes"], relevance: Any) -> Space:
-    """Weights each feature by its Fisher ratio (between-class over within-class variance) to the power `relevance`."""
+def fit_space(
+    x: Float[Array, "clips features"], mass: Float[Array, "clips classes"], relevance: Any, emphasis: Any = 1
+) -> Space:
+    """Weights each feature by `emphasis` times its Fisher ratio (between- over within-class variance) ** relevance."""
     used = mass.sum(axis=1) > 0
     scaling = fit_zscore(x, used)
     z = jnp.where(used[:, None], Space(scaling, jnp.ones(()))(x), 0)
@@ -37,7 +39,7 @@ def fit_space(x: Float[Array, "clips features"], mass: Float[Array, "clips class
     share = (totals > 0) / (totals > 0).sum()
     ratio = matmul(share, (means - matmul(share, means)) ** 2) * reciprocal(within)
     # The floor keeps features that matter only together with others.
-    weights = (ratio + 0.2 * ratio.mean() + 1e-9) ** relevance * reciprocal(jnp.sqrt(variance))
+    weights = emphasis * (ratio + 0.2 * ratio.mean() + 1e-9) ** relevance * reciprocal(jnp.sqrt(variance))
     return Space(scaling, weights * reciprocal(jnp.sqrt((variance * weights**2).mean())))
 
 

@@ -20,8 +20,6 @@ MOST_CLIPS_EXACT = 16384
 _MOST_FOLDS = 10
 _CLIPS_TO_VALIDATE = 2000
 _MOST_CLIPS_VALIDATED = 4096
-# Over the squared number of speakers, as a correction learned from few of them does not carry over to others.
-_SHRINKAGE = 40.0
 
 
 class RidgeLayout(NamedTuple):
@@ -72,7 +70,14 @@ def balanced_mass(data: Data) -> Float[Array, "clips classes"]:
 
 
 def fit_ridge(
-    key: PRNGKeyArray, data: Data, layout: RidgeLayout, penalties: Any, gamma: Any = 0.2, relevance: Any = 0.0
+    key: PRNGKeyArray,
+    data: Data,
+    layout: RidgeLayout,
+    penalties: Any,
+    gamma: Any = 0.2,
+    relevance: Any = 0.0,
+    emphasis: Any = 1.0,
+    shrinkage: Any = 40.0,
 ) -> tuple[RidgeState, RidgeInfo]:
     """Fits the model. With inner folds, it also chooses among `penalties` and makes the scores calibrated logits.
 
@@ -85,7 +90,10 @@ def fit_ridge(
         layout: From `RidgeLayout.plan`.
         penalties: Candidates for the ridge penalty. Without inner folds, the middle one is used.
         gamma: The kernel is `exp(-gamma * mean squared difference)`.
-        relevance: See `fit_space`. With 0, all features count equally.
+        relevance: Each feature is weighted by its Fisher ratio to this power. With 0, all count equally.
+        emphasis: A further weight for each feature.
+        shrinkage: Over the squared number of speakers, this is `fit_calibration`'s. A correction that is learned from
+            few speakers does not carry over to others.
     """
     parts, capacity, folds, rounds = layout
     penalties = jnp.atleast_1d(jnp.asarray(penalties, jnp.float32))
@@ -94,7 +102,11 @@ def fit_ridge(
     rows, real = take(rows, shuffled(key, jnp.minimum(place, count - 1), count)), place < count
     mass, x = take(balanced_mass(data), rows) * real[:, None], take(data.x, rows)
     hard = (take(data.labels, rows)[:, None] == jnp.arange(data.classes)) * real[:, None] * 1.0
-    space, present, weight = fit_space(x, hard, relevance), mass.sum(axis=0) > 0, mass.sum(axis=1, keepdims=True)
+    space, present, weight = (
+        fit_space(x, hard, relevance, emphasis),
+        mass.sum(axis=0) > 0,
+        mass.sum(axis=1, keepdims=True),
+    )
     support = space(x).astype(jnp.float16)
     targets = mass * reciprocal(weight) - present / present.sum()
 
@@ -104,11 +116,14 @@ def fit_ridge(
     kept = (fold[:, None] != jnp.arange(rounds + 1)) | (jnp.arange(rounds + 1) == rounds)
     shape = (parts * capacity, rounds + 1, len(penalties), data.classes)
 
+    # Theory gives each part its share of the penalty. Small parts need more, so the larger candidates keep more.
+    sharing = parts ** (jnp.linspace(-1, 0, len(penalties)) if len(penalties) > 1 else jnp.array([-0.5]))
+
     def by_part(array: Array) -> Array:
         return jnp.broadcast_to(array, shape).reshape(parts, capacity, -1).astype(jnp.float32)
 
     def solve(part: tuple[Array, Array, Array]) -> tuple[Array, Array]:
-        each = jnp.broadcast_to(penalties[:, None] / parts, shape[1:]).ravel()
+        each = jnp.broadcast_to(penalties[:, None] * sharing[:, None], shape[1:]).ravel()
         return solve_weighted(gram_matrix(part[0], gamma), part[1], part[2], each)
 
     problems = (
@@ -119,7 +134,7 @@ def fit_ridge(
     solutions, converged = jax.lax.map(solve, problems)
     solutions = solutions.reshape(shape) / parts
     if rounds:
-        shrinkage = _SHRINKAGE / (deal_speakers(speakers, real, len(real)) * real + 1).max() ** 2
+        shrinkage = shrinkage / (deal_speakers(speakers, real, len(real)) * real + 1).max() ** 2
         matrices, losses = _validate(support, solutions[:, :-1], hard, jnp.where(real, fold, rounds), gamma, shrinkage)
         best = losses.argmin()
         coefficients = matmul(solutions[:, -1, best], matrices[best])

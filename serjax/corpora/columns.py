@@ -18,10 +18,11 @@ _OTHER_NAMES = {
     "fold": "",
     "arousal": "activation",
     "valence": "",
+    "frametime": "",
 }
 ROLES = tuple(_OTHER_NAMES)
 
-_BOOKKEEPING_NAMES = "frameindex frametime time timestamp duration index indexlevel0 unnamed0 id row age gender sex y"
+_BOOKKEEPING_NAMES = "frameindex time timestamp duration index indexlevel0 unnamed0 id row age gender sex y"
 _BOOKKEEPING = {"", *_BOOKKEEPING_NAMES.split(), *ROLES, *" ".join(_OTHER_NAMES.values()).split()}
 _ANNOTATION_WORDS = re.compile(
     r"\b(speaker|spk|actor|subject|label|class|emotion|target|fold|split|session|vote|rating|rater|annotator"
@@ -48,7 +49,9 @@ def find_roles(header: Sequence[str], named: Mapping[str, str], source: str) -> 
     """The position of each role's column, including one `votes_<class>` for each column of votes."""
     unknown = [role for role in named if role not in ROLES and not role.startswith(VOTES)]
     if unknown:
-        raise InputError(f"--column: {unknown[0]!r} is not a role. The roles are {', '.join(ROLES)} and {VOTES}<class>")
+        raise InputError(
+            f"--column: {unknown[0]!r} is not a role. The roles are {', '.join(ROLES[:-1])} and {VOTES}<class>"
+        )
     squashed = [squash(name) for name in header]
     taken = {squash(name) for name in named.values()}
     roles = {}

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from serjax.corpora.corpus import Corpus
 from serjax.corpora.databases import read_audb, read_audformat
+from serjax.corpora.joining import join_features
 from serjax.corpora.labels import choose_classes, unify_spellings
 from serjax.corpora.layouts import LABEL_SETS, LAYOUTS, MEDIA_SUFFIXES, Folder
 from serjax.corpora.patterns import apply_pattern, label_by_folder
 from serjax.corpora.sheets import SUFFIXES
 from serjax.corpora.synthetic import MARKER
-from serjax.corpora.tables import join_features, read_table
+from serjax.corpora.tables import read_table
 from serjax.errors import InputError, listing
 from serjax.files import PathLike
 

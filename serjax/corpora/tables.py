@@ -1,8 +1,6 @@
-"""Manifests and feature tables as corpora, and joining features to labels by file."""
+"""Manifests and feature tables as corpora."""
 
 import os
-import posixpath
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -11,13 +9,16 @@ import numpy as np
 import pandas as pd
 
 from serjax.corpora.annotation import typed_clips
+from serjax.corpora.cells import is_number, to_number
 from serjax.corpora.columns import FEWEST_FEATURES
-from serjax.corpora.corpus import VOTES, Corpus, FeatureMatrix, clip_names
+from serjax.corpora.corpus import VOTES, Corpus, FeatureMatrix
 from serjax.corpora.labels import canonical
 from serjax.corpora.layouts import MEDIA_SUFFIXES
 from serjax.corpora.sheets import Sheet, read_sheet
 from serjax.errors import InputError, listing
 
+_LONGEST_FRAME = 0.1
+_FRAMES = f"the rows are frames of under {_LONGEST_FRAME} s. One row a clip is needed"
 _GENERIC_STEMS = ("manifest", "labels", "metadata", "data", "files", "index", "features")
 
 
@@ -28,6 +29,10 @@ def read_table(path: Path, named: Mapping[str, str], as_features: bool = False) 
     nameless = not files or set(files) <= {"unknown", "noname"}
     if nameless:
         sheet.annotation["file"] = [f"{path.name}#{row + 1}" for row in range(len(sheet.lines))]
+    frame_times = [to_number(cell) for cell in sheet.annotation.pop("frametime", [])[:1000] if is_number(cell)]
+    steps = np.diff(frame_times)
+    if len(steps) and 0 < np.median(steps) < _LONGEST_FRAME and np.isclose(steps, np.median(steps), 0.01).mean() > 0.8:
+        raise InputError(f"{path}: {_FRAMES}")
     clips = typed_clips(sheet.annotation, sheet.place, sheet.delimiter)
     folder = path.absolute().parent
     name = folder.name if path.stem.casefold() in _GENERIC_STEMS else path.stem
@@ -107,53 +112,8 @@ def _without_repeats(corpus: Corpus, sheet: Sheet, identities: list[str], namele
                 raise InputError(f"{clip} with other features. One row a clip is needed, not one a frame")
             if not same_facts[row]:
                 raise InputError(f"{clip} with another speaker, label or split")
-    if table is not None and "start" in clips and (clips["end"] - clips["start"]).median() < 0.1:
-        raise InputError(f"{sheet.source}: the rows are frames of under 0.1 s. One row a clip is needed")
+    if table is not None and "start" in clips and (clips["end"] - clips["start"]).median() < _LONGEST_FRAME:
+        raise InputError(f"{sheet.source}: {_FRAMES}")
     if not repeats.any():
         return corpus
     return corpus.take(~repeats).noting(f"{sheet.source.name}: {repeats.sum()} repeated rows are used once.")
-
-
-def _parts(file: str) -> tuple[str, ...]:
-    """A path's folders and stem. Only a media suffix is dropped: the stem of `a.1` is not that of `a.2`."""
-    stem, suffix = posixpath.splitext(posixpath.normpath(file))
-    return tuple((stem if suffix.lower() in MEDIA_SUFFIXES else stem + suffix).split("/"))
-
-
-def join_features(corpus: Corpus, features: Corpus) -> Corpus:
-    """The corpus with each clip's row of a feature table, found by path or else by a unique end of the path."""
-    assert features.table is not None
-    by_ending = defaultdict(list)
-    for row, file in enumerate(features.clips["file"]):
-        parts = _parts(file)
-        for start in range(len(parts)):
-            by_ending[parts[start:]].append(row)
-    by_file = features.clips.groupby("file", sort=False).indices
-    timed = "start" in corpus.clips
-    if timed and "start" not in features.clips:
-        raise InputError(f"{features.name}: the table has no start and end, but {corpus.name} lists segments")
-    times = [side.clips[["start", "end"]].to_numpy() for side in (corpus, features)] if timed else []
-
-    partners, alone = [], []
-    for row, (file, name) in enumerate(zip(corpus.clips["file"], clip_names(corpus.clips))):
-        parts = _parts(corpus.clips["path"].iat[row].replace("\\", "/") if "path" in corpus.clips else file)
-        endings = (by_ending.get(parts[start:]) for start in range(len(parts)))
-        found = np.asarray(by_file[file] if file in by_file else next(filter(None, endings), []), dtype=int)
-        if timed:
-            found = found[~(abs(times[1][found] - times[0][row]) > 1e-3).any(axis=1)]
-        if len(found) > 1:
-            rivals = listing(clip_names(features.clips.iloc[found]))
-            raise InputError(f"{features.name}: {name} could be any of the rows {rivals}")
-        partners += found.tolist()
-        alone += [] if len(found) else [name]
-    if alone:
-        raise InputError(f"{features.name}: no row of features for {len(alone)} clips: {listing(alone)}")
-    shared = np.flatnonzero(pd.Series(partners).duplicated(keep=False))
-    if len(shared):
-        raise InputError(f"{features.name}: one row would serve several clips: {listing(corpus.clips['file'][shared])}")
-    unused = np.setdiff1d(np.arange(len(features)), partners)
-    notes = features.notes
-    if len(unused):
-        names = listing(clip_names(features.clips.iloc[unused]))
-        notes += (f"{features.name}: {len(unused)} rows belong to no clip of {corpus.name} and are unused: {names}.",)
-    return replace(corpus, table=replace(features.table, values=features.table.values[partners])).noting(*notes)

@@ -15,6 +15,8 @@ from serjax.errors import InputError
 Row = tuple[int, list[str]]
 
 _LINES_ABOVE_HEADER = 50
+# Read after the last line. An unclosed quote swallows it, along with the rows between.
+_END = "\ue000"
 _ARFF_ATTRIBUTE = re.compile(r"""@attribute\s+(?:'((?:\\.|[^'\\])*)'|"([^"]*)"|(\S+))""", re.IGNORECASE)
 
 
@@ -52,9 +54,19 @@ def _delimited(path: Path, text: TextIO, named: Mapping[str, str]) -> TextRows:
         if delimiter in line or delimiter == ","
     ]
     at, delimiter, header = candidates[_find_header(path, [cells for *_, cells in candidates], named)]
-    lines = itertools.chain(top[at + 1 :], text)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    return _aligned(path, header, ((at + 1 + reader.line_num, cells) for cells in reader), delimiter)
+    reader = csv.reader(itertools.chain(top[at + 1 :], text, [_END]), delimiter=delimiter, skipinitialspace=True)
+
+    def rows() -> Iterator[Row]:
+        line = at + 2
+        for cells in reader:
+            if cells == [_END]:
+                return
+            if cells and cells[-1].endswith(_END):
+                raise InputError(f"{path}, line {line}: a quote is opened and never closed")
+            yield line, cells
+            line = at + 2 + reader.line_num
+
+    return _aligned(path, header, rows(), delimiter)
 
 
 def _xlsx(path: Path, named: Mapping[str, str]) -> TextRows:

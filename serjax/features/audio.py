@@ -115,11 +115,13 @@ def _decode(file: soundfile.SoundFile, path: str, start: float, end: float) -> A
         whole = _unindexed_mp3(path, (status.st_ino, status.st_size, status.st_ctime_ns))
         return whole._replace(signal=whole.signal[slice(*_span(start, end, len(whole.signal), RATE))].copy())
     first, last = _span(start, end, file.frames, file.samplerate)
-    if first:
-        file.seek(first)
+    # An MP3 frame draws on those before it, so decoding starts a second early.
+    lead = min(first, file.samplerate) * (file.format == "MP3")
+    if first > lead:
+        file.seek(first - lead)
     # An MP3 is read in one call, because soundfile seeks between calls and that disturbs the decoder.
     if file.samplerate == RATE or last - first <= _BLOCK_FRAMES or file.format == "MP3":
-        samples, rate = file.read(last - first, dtype="float32"), file.samplerate
+        samples, rate = file.read(lead + last - first, dtype="float32")[lead:], file.samplerate
     else:
         resampler = soxr.ResampleStream(file.samplerate, RATE, file.channels)
         blocks = [resampler.resample_chunk(b) for b in file.blocks(_BLOCK_FRAMES, frames=last - first, dtype="float32")]

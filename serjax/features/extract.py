@@ -9,8 +9,9 @@ import numpy as np
 
 from serjax.corpora.columns import FEWEST_FEATURES
 from serjax.corpora.corpus import Corpus, clip_names
+from serjax.corpora.joining import join_features
 from serjax.corpora.sheets import SUFFIXES
-from serjax.corpora.tables import join_features, read_table
+from serjax.corpora.tables import read_table
 from serjax.errors import InputError
 from serjax.features.cache import FeatureCache, digest, file_digest
 from serjax.features.extractor import RECORDING, Clip, Extractor

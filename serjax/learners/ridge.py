@@ -12,12 +12,14 @@ from serjax.learners.contract import UNPLANNED, Learner, static
 
 
 class KernelRidge(Learner):
-    """Class-balanced ridge regression with a Gaussian kernel. The defaults are the recogniser's recipe.
+    """Class-balanced ridge regression with a Gaussian kernel.
 
     Attributes:
         penalties: Candidates for the ridge penalty.
         gamma: The kernel is `exp(-gamma * mean squared difference)` on z-scores, whose tails are drawn in.
         relevance: Each feature is weighted by its Fisher ratio to this power.
+        emphasis: A further weight for each feature.
+        shrinkage: How strongly calibration is held to a plain temperature. See `fit_ridge`.
         calibrated: Choose the penalty and calibrate the probabilities on held-out training speakers.
         most_exact: Past this many training clips, models of at most half as many are averaged.
     """
@@ -27,6 +29,8 @@ class KernelRidge(Learner):
     penalties: Any = (0.1, 0.3, 1.0)
     gamma: Any = 0.2
     relevance: Any = 0.4
+    emphasis: Any = 1.0
+    shrinkage: Any = 40.0
     calibrated: bool = static(True)
     most_exact: int = static(MOST_CLIPS_EXACT)
     layout: RidgeLayout | None = static(None)
@@ -43,7 +47,8 @@ class KernelRidge(Learner):
     def fit(self, key: PRNGKeyArray, data: Data) -> tuple[RidgeState, RidgeInfo]:
         if self.layout is None:
             raise ValueError(UNPLANNED)
-        return fit_ridge(jax.random.key(0), data, self.layout, self.penalties, self.gamma, self.relevance)
+        settings = self.penalties, self.gamma, self.relevance, self.emphasis, self.shrinkage
+        return fit_ridge(jax.random.key(0), data, self.layout, *settings)
 
     def predict(self, state: RidgeState, x: Array) -> Array:
         scores = ridge_scores(state, x)

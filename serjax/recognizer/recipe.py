@@ -1,5 +1,6 @@
 """The one recipe that `train` fits and `evaluate` measures."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -15,7 +16,6 @@ from serjax.errors import InputError, listing
 from serjax.features.extract import Dataset, check_same_features
 from serjax.learners.ridge import KernelRidge
 
-RECIPE = KernelRidge()
 RECIPE_NAME = "relevance-weighted kernel ridge, tuned and calibrated on held-out training speakers"
 MODES = ("per-clip", "per-speaker")
 
@@ -23,6 +23,18 @@ MODES = ("per-clip", "per-speaker")
 def check_modes(modes: Sequence[str]) -> None:
     if not modes or not set(modes) <= set(MODES):
         raise InputError(f"the mode must be per-clip or per-speaker, not {listing(modes) or 'none'}")
+
+
+def recipe(columns: Sequence[str], mode: str) -> KernelRidge:
+    """The learner for these features.
+
+    Whisper's layer 0 has seen no context, and tells speakers apart better than emotions, so it gets no weight.
+    Equalised speakers are alike, so calibration may then learn more from each.
+    """
+    emphasis = np.array([not re.match(r"whisper\d+_layer0_", name.rpartition(".")[2]) for name in columns], np.float32)
+    return KernelRidge(
+        emphasis=emphasis if emphasis.any() else 1 + emphasis, shrinkage=40.0 if mode == "per-clip" else 3.0
+    )
 
 
 def in_mode(data: Data, mode: str) -> Data:

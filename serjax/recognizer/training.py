@@ -16,7 +16,7 @@ from serjax.learners.ridge import KernelRidge
 from serjax.learners.splits import without_shared_recordings
 from serjax.learners.training_data import as_data, describe_data, labelled, speaker_caveats
 from serjax.recognizer.model import Recognizer
-from serjax.recognizer.recipe import MODES, RECIPE, RECIPE_NAME, combined, for_target, has_votes, in_mode
+from serjax.recognizer.recipe import MODES, RECIPE_NAME, combined, for_target, has_votes, in_mode, recipe
 
 _fit = jax.jit(KernelRidge.fit)
 
@@ -42,8 +42,8 @@ def train(
         mask=without_shared_recordings(dataset.recordings, corpus.speakers, ~nobody, nobody),
         corpora=corpus.clips["source"].to_numpy() if len(datasets) > 1 else None,
     )
-    learner = RECIPE.plan(data)
-    fits = {mode: jax.device_get(_fit(learner, jax.random.key(0), in_mode(data, mode))) for mode in MODES}
+    learners = {mode: recipe(dataset.columns, mode).plan(data) for mode in MODES}
+    fits = {mode: jax.device_get(_fit(learners[mode], jax.random.key(0), in_mode(data, mode))) for mode in MODES}
 
     notes = [*corpus.notes, *speaker_caveats(corpus.name, corpus.speakers, corpus.labels)]
     if len(set(corpus.speakers)) == 1:

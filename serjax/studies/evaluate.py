@@ -13,7 +13,7 @@ from serjax.learners.contract import Learner
 from serjax.learners.jobs import Job, Task
 from serjax.learners.runner import run
 from serjax.learners.training_data import speaker_caveats
-from serjax.recognizer.recipe import MODES, RECIPE, RECIPE_NAME, check_modes, for_target, has_votes, in_mode
+from serjax.recognizer.recipe import MODES, RECIPE_NAME, check_modes, for_target, has_votes, in_mode, recipe
 from serjax.studies.record import checkpoint_for, describe_run
 from serjax.studies.results import Cell, Keys, Results
 from serjax.studies.within_corpus import Experiment, convergence_notes
@@ -49,12 +49,12 @@ def evaluate(
     settings = {name: value for name, value in locals().items() if name not in ("dataset", "resume")}
     check_modes(modes)
     relabelled = replace(dataset, corpus=for_target(dataset.corpus, target, label_map))
-    soft_labels, model = soft_labels and has_votes(relabelled.corpus), learner or RECIPE
+    soft_labels = soft_labels and has_votes(relabelled.corpus)
     experiment = Experiment.of(relabelled, test_speakers, folds, soft_labels)
     record, corpus = describe_run("evaluate", [dataset], settings), experiment.dataset.corpus
     jobs = []
     for mode in modes:
-        x = in_mode(experiment.data, mode).x
+        x, model = in_mode(experiment.data, mode).x, learner or recipe(dataset.columns, mode)
         tasks = [Task(experiment.training_data(split)._replace(x=x), split.test) for split in experiment.splits.folds]
         jobs += [Job(model, task, seed) for task in tasks for seed in record["seeds"]]
     outcomes = run(jobs, checkpoint=checkpoint_for(record, resume))

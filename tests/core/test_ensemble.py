@@ -52,7 +52,7 @@ def test_training_of_a_fixed_length_can_be_differentiated():
         params = train_mlp(KEY, data.x, data.targets, Training(hidden=4, learning_rate=rate), steps=10)
         return -(mlp_log_probs(params, data.x) * data.targets).mean()
 
-    assert jax.grad(loss)(0.01) == pytest.approx((loss(0.0101) - loss(0.0099)) / 0.0002, rel=0.02)
+    assert float(jax.grad(loss)(0.01)) == pytest.approx(float(loss(0.0101) - loss(0.0099)) / 0.0002, rel=0.02)
 
 
 def test_the_ensemble_runs_in_a_callers_scan_and_vmap_and_a_seed_reproduces_it():

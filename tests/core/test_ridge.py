@@ -28,10 +28,9 @@ def test_agrees_with_scikit_learns_kernel_ridge(counts):
 
 def test_averaged_parts_are_as_accurate_as_the_exact_model():
     data, test = blobs((1500, 500, 150), spread=0.4), blobs((2000,) * 3, seed=1, spread=0.4)
-    layouts = [RidgeLayout.plan(2150, 2150, most_exact=most) for most in (4096, 1024)]
-    exact, parted = (
-        (ridge_scores(fit(KEY, data, at, 0.5, 0.25)[0], test.x).argmax(1) == test.labels).mean() for at in layouts
-    )
+    layouts = [RidgeLayout.plan(2150, 2150, 7, most) for most in (4096, 1024)]
+    states = [fit(KEY, data, layout, np.array([0.1, 0.3, 1]))[0] for layout in layouts]
+    exact, parted = ((ridge_scores(state, test.x).argmax(axis=1) == test.labels).mean() for state in states)
     assert layouts[1].parts == 5
     assert parted > exact - 0.005
 

@@ -53,7 +53,7 @@ def test_the_gradient_with_respect_to_the_waveform_matches_a_finite_difference(w
     )
     signal = clip(0.5)
     difference = (energy(1.02 * signal, params)[0] - energy(0.98 * signal, params)[0]) / 0.04
-    assert energy(signal, params)[1] @ signal == pytest.approx(difference, rel=0.05)
+    assert float(energy(signal, params)[1] @ signal) == pytest.approx(float(difference), rel=0.05)
 
 
 def test_a_local_folder_in_shards_equals_the_hub_and_damage_is_named(extractor, tmp_path, manifest):

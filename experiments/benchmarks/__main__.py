@@ -1,0 +1,28 @@
+"""Runs benchmarks, and writes their tables into the docs. From the repository's root, on an idle machine:
+
+    SERJAX_CORPORA=FOLDER python -m experiments.benchmarks [GROUP...]
+
+The folder holds crema-d, emodb, nemo and ravdess. With no group named, all are run.
+"""
+
+import re
+import sys
+from pathlib import Path
+
+import serjax
+
+serjax.configure(verbose=False)
+
+from experiments.benchmarks import accuracy, agreement, commands, functions  # noqa: E402
+
+GROUPS = {**commands.GROUPS, **functions.GROUPS, **agreement.GROUPS, **accuracy.GROUPS}
+
+if unknown := set(sys.argv[1:]) - set(GROUPS):
+    sys.exit(f"there is no group {unknown.pop()}. The groups are {', '.join(GROUPS)}")
+for name in sys.argv[1:] or GROUPS:
+    header, *rows = GROUPS[name]()
+    table = "".join(f"| {' | '.join(map(str, row))} |\n" for row in (header, ["---"] * len(header), *rows))
+    print(f"{name}\n{table}", flush=True)
+    for page in (Path(__file__).parents[2] / "docs").glob("*.md"):
+        parts = re.split(rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", page.read_text(encoding="utf-8"))
+        page.write_text(table.join(parts), encoding="utf-8")

@@ -1,0 +1,100 @@
+"""The tables of accuracy in the docs."""
+
+import tempfile
+
+import numpy as np
+
+import serjax
+from experiments.benchmarks.measure import CORPORA, FOUR, SCRATCH, Table, command
+
+LICENCES = {
+    **dict.fromkeys(("egemaps", "is09", "emobase", "is10", "compare", "emo_large"), "non-commercial"),
+    **dict.fromkeys(("whisper-tiny", "whisper-base", "whisper-small"), "Apache-2.0"),
+}
+
+
+def _dataset(name: str, features: str, labels: str | None = None) -> serjax.Dataset:
+    return serjax.extract(serjax.load_corpus(CORPORA / name, labels=labels), features)
+
+
+def ensemble_accuracy() -> Table:
+    voice = serjax.ensemble_study(_dataset("crema-d", "is09", "voice"), test_speakers="1051-1091")
+    soft = serjax.ensemble_study(_dataset("crema-d", "is09", "voice"), test_speakers="1051-1091", soft_labels=True)
+    tables = [
+        found.table.set_index(list(found.key_names))
+        for found in (voice, soft, serjax.ensemble_study(_dataset("emodb", "is09")))
+    ]
+    rows: Table = [["system", "grouping", "CREMA-D voice", "the same, soft labels", "EmoDB"]]
+    for system in dict.fromkeys(keys[:2] for keys in voice.cells):
+        cells = [[table.loc[*system, view] for view in ("basic", "cshe")] for table in tables]
+        rows.append([*system, *(" / ".join(f"{cell.ua:.1f} ±{cell.ua_sd:.1f}" for cell in pair) for pair in cells)])
+    return rows
+
+
+def recognizer_accuracy() -> Table:
+    rows: Table = [
+        [
+            "features",
+            "EmoDB",
+            "RAVDESS",
+            "nEMO",
+            "CREMA-D acted",
+            "CREMA-D voice",
+            "mean",
+            "calibration error on CREMA-D acted; voice",
+        ]
+    ]
+    for features in ("is09", "whisper-base"):
+        datasets = [*(_dataset(folder.name, features) for folder in FOUR), _dataset("crema-d", features, "voice")]
+        runs = [serjax.evaluate(dataset) for dataset in datasets]
+        uas = np.array([run.table["ua"] for run in runs])
+        errors = "; ".join(
+            " / ".join(f"{error:.3f}" for error in run.run["calibration_error"].values()) for run in runs[3:]
+        )
+        rows.append([features, *(f"{clip:.1f} / {speaker:.1f}" for clip, speaker in (*uas, uas.mean(axis=0))), errors])
+    return rows
+
+
+def feature_sets() -> Table:
+    rows: Table = [["set", "size", "EmoDB's 25 minutes take", "licence", "EmoDB", "RAVDESS", "nEMO", "CREMA-D acted"]]
+    for name, licence in LICENCES.items():
+        options = ["--features", name, "--out", SCRATCH / "features.parquet", "--overwrite"]
+        took = command("extract", CORPORA / "emodb", *options, SERJAX_CACHE=tempfile.mkdtemp(dir=SCRATCH))
+        datasets = [_dataset(folder.name, name) for folder in FOUR]
+        uas = [serjax.evaluate(dataset, modes=["per-clip"]).table["ua"][0] for dataset in datasets]
+        rows.append([f"`{name}`", f"{datasets[0].x.shape[1]:,}", took, licence, *(f"{ua:.1f}" for ua in uas)])
+    return rows
+
+
+def _mean_rows(features: str, normalizations: list[str], **options: list[str]) -> Table:
+    datasets = [_dataset(folder.name, features) for folder in FOUR]
+    table = serjax.cross_corpus_study(datasets, normalizations=normalizations, **options).table.query("test == 'mean'")
+    rows: Table = []
+    for (learner, strategy), part in table.groupby(["learner", "strategy"], sort=False):
+        by_name = {name: " / ".join(f"{ua:.1f}" for ua in found["ua"]) for name, found in part.groupby("normalization")}
+        rows.append(
+            [features, learner, strategy, *(by_name.get(name, "") for name in ("none", "corpus", "speaker", "cshe"))]
+        )
+    return rows
+
+
+def cross_corpus_accuracy() -> Table:
+    return [
+        ["features", "learner", "strategy", "none", "corpus", "speaker", "cshe"],
+        *_mean_rows(
+            "emo_large",
+            ["none", "corpus", "speaker", "cshe"],
+            learners=["svm", "rf", "nb", "nb-exact"],
+            additions=["weighted-vote"],
+        ),
+        *_mean_rows("emo_large", ["corpus"], learners=["svm"], additions=["ransac"])[-1:],
+        *_mean_rows("emo_large", ["corpus"], learners=["ensemble"]),
+        *_mean_rows("emo_large", ["corpus", "speaker"], learners=["ridge"]),
+        *_mean_rows("whisper-base", ["corpus", "speaker"], learners=["ridge"]),
+    ]
+
+
+GROUPS = {
+    work.__name__.replace("_", "-"): work
+    for work in (ensemble_accuracy, recognizer_accuracy, feature_sets, cross_corpus_accuracy)
+}

@@ -1,0 +1,93 @@
+"""Agreement with the reference implementations: Weka for the classifiers, transformers for Whisper."""
+
+import copy
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from sklearn.metrics import balanced_accuracy_score
+
+import serjax
+from experiments.benchmarks.measure import CORPORA, FOUR, Table
+from experiments.benchmarks.peers import weka
+
+
+def against_weka() -> Table:
+    datasets = {folder.name: serjax.extract(serjax.load_corpus(folder), "emo_large") for folder in FOUR[:3]}
+    ours = serjax.cross_corpus_study(list(datasets.values()), normalizations=["none"], seeds=5)
+    rows: Table = [
+        [
+            "trained on",
+            "tested on",
+            "target",
+            "SVM agrees",
+            "naive Bayes agrees",
+            "forest's mean UA",
+            "Weka's forest, range",
+        ]
+    ]
+    for train, test, target in (
+        ("emodb", "ravdess", "arousal"),
+        ("emodb", "nemo", "valence"),
+        ("nemo", "emodb", "arousal"),
+        ("ravdess", "nemo", "valence"),
+    ):
+        y = (serjax.with_dimension(datasets[train].corpus, target).labels == "positive").astype(int)
+        cells = {name: ours.cells[target, test, name, "single", train, "none"] for name in ("svm", "nb", "rf")}
+        fits = [("svm", 1), ("nb", 1), *(("rf", seed) for seed in range(1, 6))]
+        with ThreadPoolExecutor(2) as pool:
+            started = [
+                pool.submit(weka.predict, name, datasets[train].x, y, datasets[test].x, seed) for name, seed in fits
+            ]
+        svm, bayes, *forests = (fit.result() for fit in started)
+        theirs, mine = (
+            [100 * balanced_accuracy_score(cells["rf"].truth, p) for p in found]
+            for found in (forests, cells["rf"].predicted)
+        )
+        agree = [f"{(cells[name].predicted[0] == found).mean():.2%}" for name, found in (("svm", svm), ("nb", bayes))]
+        rows.append([train, test, target, *agree, f"{np.mean(mine):.1f}", f"{min(theirs):.1f} to {max(theirs):.1f}"])
+    return rows
+
+
+def against_transformers() -> Table:
+    import jax
+    import torch
+    from transformers import WhisperFeatureExtractor, WhisperModel
+
+    torch.set_grad_enabled(False)
+    signal = serjax.read_audio(str(CORPORA / "emodb/wav/03a01Wa.wav")).signal
+    signal = np.pad(signal, (0, 480000 - len(signal)))
+    mel = WhisperFeatureExtractor()(signal, sampling_rate=16000, return_tensors="pt").input_features
+    rows: Table = [
+        [
+            "model",
+            "largest value",
+            "largest difference",
+            "over its layer's largest value",
+            "values within 1e-3",
+            "transformers' float32 against its float64",
+        ]
+    ]
+    for name in ("whisper-tiny", "whisper-base", "whisper-small"):
+        encoder = WhisperModel.from_pretrained(f"openai/{name}").encoder
+        single, double = (
+            torch.cat(model(inputs, output_hidden_states=True).hidden_states).numpy()
+            for model, inputs in ((encoder, mel), (copy.deepcopy(encoder).double(), mel.double()))
+        )
+        gaps = abs(
+            np.asarray(jax.jit(serjax.whisper_states, static_argnums=0)(*serjax.load_whisper(name), signal)) - single
+        )
+        relative = (gaps.max(axis=(1, 2)) / abs(single).max(axis=(1, 2))).max()
+        rows.append(
+            [
+                name,
+                f"{abs(single).max():.0f}",
+                f"{gaps.max():.1e}",
+                f"{relative:.1e}",
+                f"{(gaps < 1e-3).mean():.4%}",
+                f"{abs(single - double).max():.1e}",
+            ]
+        )
+    return rows
+
+
+GROUPS = {"against-weka": against_weka, "against-transformers": against_transformers}
