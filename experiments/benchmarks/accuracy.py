@@ -1,8 +1,11 @@
 """The tables of accuracy in the docs."""
 
 import tempfile
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
+import soundfile
 
 import serjax
 from experiments.benchmarks.measure import CORPORA, FOUR, SCRATCH, Table, command
@@ -94,7 +97,46 @@ def cross_corpus_accuracy() -> Table:
     ]
 
 
+def additions() -> Table:
+    """RANSAC with a fifth of the training labels flipped, and similarity weighting with a corpus of noise."""
+    datasets, rng = [_dataset(folder.name, "emo_large") for folder in FOUR[:3]], np.random.default_rng(0)
+    options = {"learners": ["svm"], "normalizations": ["corpus"]}
+    flipped = []
+    for dataset in datasets:
+        poles = {
+            target: serjax.with_dimension(dataset.corpus, target).labels == "positive"
+            for target in ("arousal", "valence")
+        }
+        ratings = {target: (pole ^ (rng.random(len(pole)) < 0.2)) - 0.5 for target, pole in poles.items()}
+        flipped.append(replace(dataset, corpus=replace(dataset.corpus, clips=dataset.corpus.clips.assign(**ratings))))
+    with_flips = pd.concat(
+        serjax.cross_corpus_study(
+            [clean, *flipped[:at], *flipped[at + 1 :]], additions=["ransac"], **options
+        ).table.query(f"test == '{clean.corpus.name}'")
+        for at, clean in enumerate(datasets)
+    )
+    manifest = serjax.synthesise_corpus(
+        SCRATCH / "noise", speakers=10, clips=dict.fromkeys(("anger", "happiness", "neutral", "sadness"), 10)
+    )
+    for path in manifest.parent.glob("*.wav"):
+        soundfile.write(path, rng.normal(0, rng.uniform(0.01, 0.2), rng.integers(16000, 48000)), 16000)
+    noise = serjax.extract(serjax.load_corpus(manifest), "emo_large")
+    with_noise = serjax.cross_corpus_study([*datasets, noise], additions=["weighted-vote"], **options).table
+    with_noise = with_noise.query("test not in ('noise', 'mean')")
+
+    def mean(table: pd.DataFrame, strategy: str) -> str:
+        return f"{strategy}: " + " / ".join(
+            f"{ua:.1f}" for ua in table[table["strategy"] == strategy].groupby("target")["ua"].mean()
+        )
+
+    return [
+        ["condition", "without the addition", "with it"],
+        ["a fifth of the training labels flipped", mean(with_flips, "pool"), mean(with_flips, "ransac")],
+        ["one training corpus is white noise with labels", mean(with_noise, "vote"), mean(with_noise, "weighted-vote")],
+    ]
+
+
 GROUPS = {
     work.__name__.replace("_", "-"): work
-    for work in (ensemble_accuracy, recognizer_accuracy, feature_sets, cross_corpus_accuracy)
+    for work in (ensemble_accuracy, recognizer_accuracy, feature_sets, cross_corpus_accuracy, additions)
 }

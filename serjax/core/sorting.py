@@ -17,7 +17,7 @@ from jaxtyping import Bool, Float, Int
 from serjax.core.arrays import AnyArray, namespace
 
 # Few enough to stay in a core's cache, and at least a cache line of each row.
-_VALUES_A_BLOCK = 2**17
+_VALUES_A_BLOCK = 2**18
 _FEWEST_COLUMNS = 16
 
 

@@ -18,7 +18,7 @@ def _generator(key: PRNGKeyArray) -> np.random.Generator:
 class RandomForest(Learner):
     """Weka's random forest: unpruned trees on information gain, trying `int(log2(features)) + 1` features a split.
 
-    Each tree's bootstrap sample is drawn as if the smaller classes had been copied up to the largest.
+    Each tree's bootstrap sample has as many draws as there are clips, and every class is equally likely in each.
     """
 
     traceable: ClassVar[bool] = False
@@ -37,7 +37,7 @@ class RandomForest(Learner):
         forest = []
         for _ in range(self.trees):
             times = np.zeros(len(x))
-            times[rows] = rng.multinomial(round(weights.sum()), weights / weights.sum())
+            times[rows] = rng.multinomial(len(rows), weights / weights.sum())
             tree = DecisionTreeClassifier(criterion="entropy", max_features=tried, random_state=rng.integers(2**31))
             forest.append(tree.fit(x, labels, sample_weight=times, check_input=False))
         return (forest, data.classes), {}

@@ -1,8 +1,7 @@
 """The one runner. It plans jobs, groups those that can share a program, and runs each group on all devices."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import Any
 
 import jax
@@ -40,27 +39,33 @@ def run(
     done = checkpoint.load() if checkpoint else {}
     if checkpoint and host_share()[1] > 1:
         wait_for_hosts("resume")
-    planned = _planned({at: jobs[at] for at in firsts.values() if at not in done})
-    batches = _batches(planned)
+    todo = {at: jobs[at] for at in firsts.values() if at not in done}
 
-    def prepare(batch: list[int]) -> Callable[[], list[tuple[Any, Any]]]:
-        chosen = [planned[at] for at in batch]
-        return (
-            compile_jobs(chosen, devices or jax.devices()) if chosen[0].learner.traceable else partial(_on_host, chosen)
-        )
+    def finish(results: Iterable[tuple[int, tuple[Any, Any]]]) -> None:
+        finished = {at: _outcome(jobs[at], *result) for at, result in results}
+        if checkpoint and finished:
+            checkpoint.save(finished)
+        done.update(finished)
+        advance(len(finished))
 
-    # Later programs compile while earlier ones run.
-    compiler = ThreadPoolExecutor(3)
+    # Host jobs and the compiling of later programs use whatever time the running program leaves idle.
+    host, compiler = ThreadPoolExecutor(usable_cores()), ThreadPoolExecutor(3)
     try:
-        with progress("fitting", len(planned)) as advance:
-            for batch, execute in zip(batches, compiler.map(prepare, batches)):
-                finished = {at: _outcome(jobs[at], *result) for at, result in zip(batch, execute())}
-                if checkpoint:
-                    checkpoint.save(finished)
-                done |= finished
-                advance(len(batch))
+        with progress("fitting", len(todo)) as advance:
+            on_host = {at: host.submit(_on_host, job) for at, job in todo.items() if not job.learner.traceable}
+            planned = _planned({at: job for at, job in todo.items() if job.learner.traceable})
+            batches = _batches(planned)
+            programs = [
+                compiler.submit(compile_jobs, [planned[at] for at in batch], devices or jax.devices())
+                for batch in batches
+            ]
+            for batch, program in zip(batches, programs):
+                finish(zip(batch, program.result()()))
+            for at, fitting in on_host.items():
+                finish([(at, fitting.result())])
     finally:
-        compiler.shutdown(cancel_futures=True)
+        for pool in (host, compiler):
+            pool.shutdown(cancel_futures=True)
     return [done[at] for at in same_as]
 
 
@@ -78,8 +83,7 @@ def _batches(jobs: dict[int, Job]) -> list[list[int]]:
     shapes: dict[Any, dict[int, list[int]]] = {}
     for at, (learner, task, _) in jobs.items():
         leaves, structure = jax.tree.flatten(learner)
-        form = (structure, *map(np.shape, leaves)) if learner.traceable else type(learner)
-        shape = (form, task.data.x.shape, len(task.present), task.data.corpora is None)
+        shape = (structure, *map(np.shape, leaves), task.data.x.shape, len(task.present), task.data.corpora is None)
         shapes.setdefault(shape, {}).setdefault(id(task.data.x), []).append(at)
     batches = []
     for by_matrix in shapes.values():
@@ -90,16 +94,15 @@ def _batches(jobs: dict[int, Job]) -> list[list[int]]:
     return batches
 
 
-def _on_host(jobs: Sequence[Job]) -> list[tuple[Any, Any]]:
-    def one(job: Job) -> tuple[Any, Any]:
-        data = job.task.blinded
-        state, info = job.learner.fit(jax.random.key(job.seed), data._replace(x=np.asarray(data.x)))
-        rows = np.array_split(job.task.test, max(1, len(job.task.test) * data.x.shape[1] // 2**21))
-        parts = [job.learner.predict(state, np.asarray(data.x)[block]) for block in rows]
-        return jax.tree.map(lambda *blocks: np.concatenate(blocks), *parts), info
-
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        return list(pool.map(one, jobs))
+def _on_host(job: Job) -> tuple[Any, Any]:
+    data, test = job.task.blinded._replace(x=np.asarray(job.task.data.x)), job.task.test
+    learner = job.learner.plan(data)
+    state, info = learner.fit(jax.random.key(job.seed), data)
+    # Long runs of neighbouring rows, such as whole corpora, are read in place.
+    runs = np.split(test, np.flatnonzero(np.diff(test) != 1) + 1)
+    blocks = [data.x[rows[0] : rows[-1] + 1] for rows in runs] if 100 * len(runs) < len(test) else [data.x[test]]
+    parts = [learner.predict(state, block) for block in blocks]
+    return jax.tree.map(lambda *scores: np.concatenate(scores), *parts), info
 
 
 def _outcome(job: Job, scores: Any, info: Any) -> Outcome:

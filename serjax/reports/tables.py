@@ -52,11 +52,11 @@ def difference_table(differences: pd.DataFrame) -> Table:
         shared = [key for key in common.elements() if key != "random"]
         own = (list((Counter(keys) - Counter(shared)).elements()) for keys in (first, second))
         a, b = (" ".join([key for key in keys if key != "random"] or keys) for keys in own)
-        interval = "-" if pd.isna(pair.low) else f"[{pair.low:+.1f}, {pair.high:+.1f}]"
+        interval = "-" if pd.isna(pair.low) else f"[{pair.low:+z.1f}, {pair.high:+z.1f}]"
         p = "-" if pd.isna(pair.p_holm) else "<0.001" if pair.p_holm < 0.001 else f"{pair.p_holm:.3f}"
         shared = [key for at, key in enumerate(shared) if key != "mean" or "mean" in shared[:at]]
         name = " ".join(shared) + ": " * bool(shared) + f"{a.rstrip(':')} - {b.rstrip(':')}"
-        rows.append([name, f"{pair.difference:+.1f}", interval, p + ("*" if pair.p_holm < 0.05 else " ")])
+        rows.append([name, f"{pair.difference:+z.1f}", interval, p + ("*" if pair.p_holm < 0.05 else " ")])
     title = f"Paired differences in UA (* below 0.05 after Holm's correction for {len(differences)} tests)"
     return Table("differences", title, ["", "UA", "95% interval", "p "], rows)
 

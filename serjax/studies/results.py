@@ -67,10 +67,14 @@ class Results:
     def resamples(self) -> Resamples:
         return Resamples(self.clips, list(self.cells.values()))
 
+    @cached_property
+    def _positions(self) -> dict[Keys, int]:
+        return {keys: at for at, keys in enumerate(self.cells)}
+
     def weights(self, keys: Keys) -> np.ndarray:
         """How much each cell counts in a row of the table."""
         parts = self.means.get(keys, [keys])
-        return np.array([parts.count(cell) for cell in self.cells]) / len(parts)
+        return np.bincount([self._positions[part] for part in parts], minlength=len(self.cells)) / len(parts)
 
     def select(self, **wanted: str) -> list[Keys]:
         """The rows of the table with these key values."""

@@ -16,18 +16,17 @@ fit = jax.jit(fit_svm, static_argnames="unit_range")
 )
 def test_margins_agree_with_libsvm(features, spread):
     for seed, c in enumerate([0.001, 0.05, 1.0, 10.0]):
-        data, test = blobs((120, 50, 30), features, seed, spread), blobs((40, 40, 40), features, 9, spread).x + 5
-        data = data._replace(x=data.x + 5)
-        state, info = fit(data, inverse_frequency_weights(data.counts), c)
+        data, test = blobs((120, 50, 30), features, seed, spread), blobs((40, 40, 40), features, 9, spread).x
+        state, info = fit(data._replace(x=data.x + 5), inverse_frequency_weights(data.counts), c)
         theirs = SVC(C=c, kernel="linear", class_weight="balanced", decision_function_shape="ovo", tol=1e-6)
         theirs.fit(data.x, data.labels)
         assert info.converged.all()
         np.testing.assert_allclose(state.weights, -theirs.coef_, atol=0.01 * abs(theirs.coef_).max())
         # With a tiny C every multiplier is at its bound, and the bias is not unique.
         if c > 0.001:
-            np.testing.assert_allclose(svm_margins(state, test), -theirs.decision_function(test), atol=0.03)
+            np.testing.assert_allclose(svm_margins(state, test + 5), -theirs.decision_function(test), atol=0.03)
             theirs.set_params(decision_function_shape="ovr", break_ties=True)
-            assert (svm_scores(state, test).argmax(axis=1) == theirs.predict(test)).mean() > 0.98
+            assert (svm_scores(state, test + 5).argmax(axis=1) == theirs.predict(test)).mean() > 0.98
 
 
 def test_weights_stand_for_copies():

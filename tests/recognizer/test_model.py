@@ -105,7 +105,9 @@ def test_per_speaker_needs_speakers_and_enough_of_their_clips(model, manifest, t
         shutil.copy(path, tmp_path)
     enrolled = model.predict([first, others[0]], enrolment=tmp_path)
     np.testing.assert_allclose(
-        enrolled[CLASSES].iloc[0], model.predict(manifest, mode="per-speaker")[CLASSES].iloc[0], atol=1e-5
+        enrolled[CLASSES].iloc[0],
+        model.predict(manifest, mode="per-speaker").set_index("file").loc[first.name, CLASSES].astype(float),
+        atol=1e-5,
     )
 
 
