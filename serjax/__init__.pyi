@@ -31,7 +31,8 @@ from .features.inspection import inspect_corpus
 from .features.whisper_weights import load_whisper
 from .learners.bayes import NaiveBayes
 from .learners.contract import Learner, Normalizer, static
-from .learners.host import RandomForest, SklearnLearner
+from .learners.forest import RandomForest
+from .learners.scikit import SklearnLearner
 from .learners.jobs import Job, Task
 from .learners.linear import LinearSVM
 from .learners.networks import MLP, Ensemble, SmoteMLP, Stacked

@@ -6,6 +6,8 @@ and never recovers. Both are reproduced here in logarithms, unless `weka_arithme
 """
 
 import math
+from collections.abc import Callable
+from functools import reduce
 from typing import NamedTuple
 
 import chex
@@ -70,21 +72,24 @@ def naive_bayes_log_probs(
 ) -> Float[Array, "clips classes"]:
     """Class log-probabilities, from the Gaussian mass of each feature's bin, which is at least 1e-75."""
     chex.assert_rank(x, 2)
-    x = jnp.asarray(x)
+    # The loop reads one feature at a time, which is faster from a row as from a column.
+    bins = jnp.rint(x / state.step).T
+    half_widths = 0.5 / state.deviations[..., None]
 
-    def multiply(feature: Array, totals: Array) -> Array:
-        deviation = state.deviations[feature][:, None]
-        bins = jnp.rint(jax.lax.dynamic_index_in_dim(x, feature, 1, keepdims=False) / state.step[feature])
-        z = jnp.clip((bins - state.means[feature][:, None]) * (1 / deviation), -25, 25)
-        narrow = (deviation > 0.5 / _NARROW_BIN).all()
-        log_mass, cancelled = jax.lax.cond(narrow, _narrow_bin, _wide_bin, z, 0.5 / deviation)
-        totals += jnp.maximum(jnp.where(cancelled & weka_arithmetic, _LOG_FLOOR, log_mass), _LOG_FLOOR)
-        if weka_arithmetic:
-            totals = jnp.where(totals < _LOG_UNDERFLOW, -jnp.inf, totals)
-        return totals - _LOG_FLOOR * (totals.max(axis=0) < _LOG_FLOOR)
+    def multiply(totals: Array, feature: tuple[Array, Array, Array, Array]) -> tuple[Array, None]:
+        bins, means, half_width, narrow = feature
 
-    start = jnp.tile(state.log_priors[:, None], len(x)).astype(state.means.dtype)
-    return jax.nn.log_softmax(jax.lax.fori_loop(0, x.shape[1], multiply, start), axis=0).T
+        def by(bin_mass: Callable[[Array, Array], tuple[Array, Array]]) -> Array:
+            log_mass, cancelled = bin_mass(jnp.clip((bins - means) * (2 * half_width), -25, 25), half_width)
+            product = totals + jnp.maximum(jnp.where(cancelled & weka_arithmetic, _LOG_FLOOR, log_mass), _LOG_FLOOR)
+            return jnp.where((product < _LOG_UNDERFLOW) & weka_arithmetic, -jnp.inf, product)
+
+        totals = jax.lax.cond(narrow, lambda: by(_narrow_bin), lambda: by(_wide_bin))
+        return totals - _LOG_FLOOR * (reduce(jnp.maximum, totals) < _LOG_FLOOR), None
+
+    start = jnp.tile(state.log_priors[:, None], len(x)).astype(bins.dtype)
+    features = bins, state.means[..., None], half_widths, (half_widths < _NARROW_BIN).all(axis=(1, 2))
+    return jax.nn.log_softmax(jax.lax.scan(multiply, start, features)[0], axis=0).T
 
 
 def _narrow_bin(z: Array, half_width: Array) -> tuple[Array, Array]:

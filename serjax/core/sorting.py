@@ -95,6 +95,13 @@ def traced_levels(
     return jnp.put_along_axis(levels, order, levels, axis=1, inplace=False)
 
 
+def ordered_bits(values: np.ndarray) -> np.ndarray:
+    """Unsigned integers that are in the same order as these float32 values."""
+    bits = (values + np.float32(0)).view(np.int32)  # Adding zero turns -0.0 into 0.0.
+    bits ^= bits >> 31 | np.int32(-(2**31))
+    return bits.view(np.uint32)
+
+
 class HostRanker:
     """`traced_levels` in NumPy. Group, value and row are packed into one integer, so a plain sort orders all three."""
 
@@ -111,9 +118,7 @@ class HostRanker:
 
     def sorted_levels(self, block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For rows in `self.order`: the levels in sorted order, and the flat position that each belongs at."""
-        bits = (block + np.float32(0)).view(np.int32)  # Adding zero turns -0.0 into 0.0.
-        bits ^= bits >> 31 | np.int32(-(2**31))
-        keys = bits.view(np.uint32).astype(np.int64)
+        keys = ordered_bits(block).astype(np.int64)
         keys <<= self.row_bits
         keys |= self.group_and_row
         keys.sort()

@@ -72,6 +72,7 @@ def fit_svm(
 
 
 def svm_margins(state: SVMState, x: Float[Array, "clips features"]) -> Float[Array, "clips pairs"]:
+    """The signed margin for each pair of classes, in the order of `numpy.triu_indices`."""
     return matmul(state.scaling(x), state.weights.T) + state.biases
 
 

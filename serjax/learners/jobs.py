@@ -31,6 +31,8 @@ class Task:
 
 
 class Job(NamedTuple):
+    """One fit of a learner on a task, for `run`."""
+
     learner: Learner
     task: Task
     seed: int = 0

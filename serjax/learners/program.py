@@ -17,11 +17,14 @@ from serjax.core.subsets import FEWEST_MEMBERS
 from serjax.hosts import host_share
 from serjax.learners.jobs import Job
 
-_CLIPS_PREDICTED_AT_ONCE = 512
+# Not a power of two, whose multiples would collide in the cache when a block is transposed.
+_CLIPS_PREDICTED_AT_ONCE = 240
 # A job's working memory on an accelerator, as a multiple of its features. SMOTE needs the most.
 _WORKING_COPIES = 16
-# Level 1 compiles a quarter faster, and the loops run as fast.
-_CPU_OPTIONS: dict[str, Any] = {"xla_backend_optimization_level": 1, "xla_cpu_prefer_vector_width": 512}
+# With fewer values than this in a matrix, a CPU spends much of its time compiling. Optimising less compiles a quarter
+# faster, and networks train as fast, but naive Bayes runs at half the speed.
+_VALUES_WORTH_OPTIMISING = 2**24
+_QUICK_TO_COMPILE: dict[str, Any] = {"xla_backend_optimization_level": 1, "xla_cpu_prefer_vector_width": 512}
 
 
 class _Item(NamedTuple):
@@ -83,7 +86,8 @@ def compile_jobs(jobs: Sequence[Job], devices: Sequence[Any]) -> Callable[[], li
         lambda leaf: jax.ShapeDtypeStruct(leaf.shape, jax.dtypes.canonicalize_dtype(leaf.dtype), sharding=by_job),
         stacked(),
     )
-    options = _CPU_OPTIONS if devices[0].platform == "cpu" else None
+    is_small = devices[0].platform == "cpu" and jobs[0].task.data.x.size < _VALUES_WORTH_OPTIMISING
+    options = _QUICK_TO_COMPILE if is_small else None
     with jax.set_mesh(mesh):
         program = _fit_and_predict.lower(views, items, _chunk(devices[0], views), split_jobs).compile(options)
 

@@ -18,7 +18,7 @@ from serjax.files import PathLike
 from serjax.learners.bayes import NaiveBayes
 from serjax.learners.checkpoint import Checkpoint
 from serjax.learners.contract import Learner
-from serjax.learners.host import RandomForest
+from serjax.learners.forest import RandomForest
 from serjax.learners.jobs import Job, Outcome, Task
 from serjax.learners.linear import LinearSVM
 from serjax.learners.networks import Stacked
