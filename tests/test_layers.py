@@ -30,7 +30,7 @@ def test_importing_loads_nothing_heavy_starts_no_backend_and_changes_no_setting(
     script = """
 import sys, serjax
 assert not {"jax", "numpy", "pandas"} & set(sys.modules)
-import serjax.features.smile, serjax.reports.drawing
+import serjax.features.smile
 assert "jax" not in sys.modules
 import jax
 before = dict(jax.config.values)

@@ -7,13 +7,13 @@ The folder holds crema-d, emodb, nemo and ravdess. With no group named, all are 
 
 import re
 import sys
-from pathlib import Path
 
 import serjax
 
 serjax.configure(verbose=False)
 
 from experiments.benchmarks import accuracy, agreement, commands, functions  # noqa: E402
+from experiments.benchmarks.measure import DOCS  # noqa: E402
 
 GROUPS = {**commands.GROUPS, **functions.GROUPS, **agreement.GROUPS, **accuracy.GROUPS}
 
@@ -23,6 +23,6 @@ for name in sys.argv[1:] or GROUPS:
     header, *rows = GROUPS[name]()
     table = "".join(f"| {' | '.join(map(str, row))} |\n" for row in (header, ["---"] * len(header), *rows))
     print(f"{name}\n{table}", flush=True)
-    for page in (Path(__file__).parents[2] / "docs").glob("*.md"):
+    for page in DOCS.glob("*.md"):
         parts = re.split(rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", page.read_text(encoding="utf-8"))
         page.write_text(table.join(parts), encoding="utf-8")

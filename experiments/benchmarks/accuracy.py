@@ -8,7 +8,10 @@ import pandas as pd
 import soundfile
 
 import serjax
-from experiments.benchmarks.measure import CORPORA, FOUR, SCRATCH, Table, command
+from experiments.benchmarks.measure import CORPORA, DOCS, FOUR, SCRATCH, Table, command
+from serjax.reports.charts import charts
+from serjax.reports.drawing import render
+from serjax.reports.tables import result_tables
 
 LICENCES = {
     **dict.fromkeys(("egemaps", "is09", "emobase", "is10", "compare", "emo_large"), "non-commercial"),
@@ -97,6 +100,17 @@ def cross_corpus_accuracy() -> Table:
     ]
 
 
+def table4() -> Table:
+    """It also draws the docs' Figure 1."""
+    datasets = [_dataset(folder.name, "emo_large") for folder in FOUR]
+    results = serjax.cross_corpus_study(datasets, normalizations=["none"])
+    (DOCS / "figures/figure1.png").write_bytes(render(charts(results)[0])["png"])
+    table = result_tables(results)[1]
+    learners = [name for name, width in table.groups for _ in range(width)]
+    header = [f"{learner} {column}".strip() for learner, column in zip(learners, table.columns)]
+    return [header, *([f"**{row[0]}**", *[""] * (len(header) - 1)] if len(row) == 1 else row for row in table.rows)]
+
+
 def additions() -> Table:
     """RANSAC with a fifth of the training labels flipped, and similarity weighting with a corpus of noise."""
     datasets, rng = [_dataset(folder.name, "emo_large") for folder in FOUR[:3]], np.random.default_rng(0)
@@ -138,5 +152,5 @@ def additions() -> Table:
 
 GROUPS = {
     work.__name__.replace("_", "-"): work
-    for work in (ensemble_accuracy, recognizer_accuracy, feature_sets, cross_corpus_accuracy, additions)
+    for work in (ensemble_accuracy, recognizer_accuracy, feature_sets, table4, cross_corpus_accuracy, additions)
 }

@@ -202,7 +202,21 @@ def scale() -> Table:
     return [["work", "18,216 clips, cold", "warm", "182,160 clips", "time over warm", "memory"], *rows]
 
 
+def extract_scale() -> Table:
+    speech = np.concatenate([serjax.read_audio(str(path)).signal for path in sorted(CORPORA.glob("emodb/wav/*.wav"))])
+    (folder := SCRATCH / "short").mkdir()
+    rows: Table = [["work", "empty cache", "cached", "feature matrix"]]
+    for count in (10_000, 100_000):
+        for at in range(len(list(folder.iterdir())), count):
+            soundfile.write(folder / f"{at}.wav", speech[200 * at : 200 * at + 1600], 16000)
+        cache, arguments = tempfile.mkdtemp(dir=SCRATCH), [folder, "--out", SCRATCH / "features.parquet", "--overwrite"]
+        runs = [command("extract", *arguments, SERJAX_CACHE=cache) for _ in range(2)]
+        rows.append([f"IS09 of {count:,} clips", *runs, f"{count * 384 * 4 / 2**30:.2f} GiB"])
+    soundfile.write(SCRATCH / "hour.wav", np.resize(speech, 3600 * 16000), 16000)
+    return [*rows, ["whisper-small of one hour", _extract_afresh(SCRATCH / "hour.wav", "whisper-small", ""), "", ""]]
+
+
 GROUPS = {
     work.__name__.replace("_", "-"): work
-    for work in (ensemble, cross_corpus, evaluate, extract_is09, extract_whisper, latency, scale)
+    for work in (ensemble, cross_corpus, evaluate, extract_is09, extract_whisper, latency, scale, extract_scale)
 }

@@ -17,6 +17,7 @@ Table = list[list[object]]
 CORPORA = Path(os.environ.get("SERJAX_CORPORA", "corpora"))
 FOUR = [CORPORA / name for name in ("emodb", "ravdess", "nemo", "crema-d")]
 PEERS = Path(__file__).with_name("peers")
+DOCS = Path(__file__).parents[2] / "docs"
 FAU_AIBO_CLIPS = 18216
 
 _scratch = tempfile.TemporaryDirectory()

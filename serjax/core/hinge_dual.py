@@ -1,5 +1,6 @@
 """The SVM's solver for many features: dual coordinate descent (Hsieh et al. 2008), with no Gram matrix."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -40,22 +41,27 @@ def solve_dual(
     def residual(state: _State) -> Array:
         return jnp.maximum(violations(state).max(), tie * jnp.abs((state.alphas * signs).sum()))
 
-    def descend(state: _State, block: Array, real: Array) -> _State:
+    def descend(is_first: Array, carry: tuple[_State, Array], block: Array, real: Array) -> tuple[_State, Array]:
+        """`grams` holds each clip's products with the clips of its block, from the first sweep of a round."""
+        state, grams = carry
         points, y, before = scaling(take(x, block)), take(signs, block), take(state.alphas, block)
-        gram = (matmul(points, points.T) + tie) * y * y[:, None]
+        gram = jax.lax.cond(
+            is_first, lambda: (matmul(points, points.T) + tie) * y * y[:, None], lambda: take(grams, block)
+        )
         low, high = -before * real, (take(costs, block) - before) * real
 
         def coordinate(at: Array, found: Array) -> Array:
             """`found` holds the changes made so far, followed by the slack of the clips still to come."""
-            change, here = jnp.clip(_OVER_RELAXATION * found[at] / gram[at, at], low[at], high[at]), jnp.arange(_BLOCK)
+            change, here = jnp.clip(_OVER_RELAXATION * found[at] / (gram[at, at] + 1e-30), low[at], high[at]), jnp.arange(_BLOCK)
             return jnp.where(here > at, found - change * gram[at], jnp.where(here == at, change, found))
 
         change = jax.lax.fori_loop(0, _BLOCK, coordinate, 1 - y * (matmul(points, state.weights) + state.bias))
-        return state._replace(
+        state = state._replace(
             weights=state.weights + matmul(change * y, points),
             bias=state.bias + tie * (change * y).sum(),
             alphas=set_rows(state.alphas, block, real, jnp.where(change == high, take(costs, block), before + change)),
         )
+        return state, set_rows(grams, block, real, gram)
 
     def remeasured(state: _State, which: Array) -> _State:
         def measure(slack: Array, block: Array, real: Array) -> Array:
@@ -72,14 +78,19 @@ def solve_dual(
         active, size = rows_where(used & (unsettled | (jnp.abs(state.slack) < worst / 50)))
         near = used & (unsettled | (jnp.abs(state.slack) < 1.5 * worst))
 
-        def sweep(number: Array, state: _State) -> _State:
-            positions = jnp.clip(jnp.arange(len(x)), 0, jnp.maximum(size - 1, 0))
-            order = shuffled(jax.random.key(0), positions, jnp.maximum(size, 1), 64 * state.rounds + number)
-            state = fold_blocks(descend, state, take(active, order), size, _BLOCK)
-            return state._replace(bias=state.bias + tie * (state.alphas * signs).sum())
+        positions, key = jnp.arange(len(x)), jax.random.key(0)
+        active = take(active, shuffled(key, positions * (positions < size), jnp.maximum(size, 1), state.rounds))
+
+        def sweep(number: Array, carry: tuple[_State, Array]) -> tuple[_State, Array]:
+            # Only the order of the whole blocks changes within a round.
+            (block, within), blocks = jnp.divmod(positions, _BLOCK), size // _BLOCK
+            moved = shuffled(key, block * (block < blocks), jnp.maximum(blocks, 1), 64 * state.rounds + number)
+            order = take(active, jnp.where(block < blocks, moved * _BLOCK + within, positions))
+            swept, grams = fold_blocks(partial(descend, number == 0), carry, order, size, _BLOCK)
+            return swept._replace(bias=swept.bias + tie * (swept.alphas * signs).sum()), grams
 
         sweeps = jnp.minimum(3 * jnp.sqrt(count / jnp.maximum(size, 1)), 50).astype(int)
-        state = remeasured(jax.lax.fori_loop(0, sweeps, sweep, state), near)
+        state = remeasured(jax.lax.fori_loop(0, sweeps, sweep, (state, jnp.zeros((len(x), _BLOCK), tie.dtype)))[0], near)
         state = remeasured(state, used & ~near & (residual(state) <= tolerance))
         return state._replace(rounds=state.rounds + 1)
 

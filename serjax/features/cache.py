@@ -12,6 +12,7 @@ import uuid
 import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,8 +21,10 @@ import numpy as np
 from serjax.errors import InputError
 from serjax.files import atomic_path, cache_folder
 from serjax.progress import log
+from serjax.runtime import usable_cores
 
 KEY_BYTES = 16
+_DAMAGE = (OSError, ValueError, KeyError, EOFError, IndexError, zipfile.BadZipFile, NotImplementedError)
 _PARTS = ("features", "programs")
 
 
@@ -61,17 +64,18 @@ class FeatureCache:
         for row, key in enumerate(keys):
             wanted[key].append(row)
         found = np.zeros(len(keys), bool)
-        for path in self.folder.glob("*.npz"):
-            try:
-                with path.open("rb") as stream, np.load(stream) as batch:
-                    stored = batch["keys"].tolist()
-                    pairs = [(row, at) for at, key in enumerate(stored) for row in wanted.get(key, ())]
-                    if pairs:
-                        rows, positions = np.array(pairs).T
-                        values[rows], recordings[rows] = batch["values"][positions], batch["recordings"][positions]
-                        found[rows] = True
-            except (OSError, ValueError, KeyError, EOFError, IndexError, zipfile.BadZipFile, NotImplementedError):
-                continue
+
+        def read(path: Path) -> None:
+            with suppress(*_DAMAGE), path.open("rb") as stream, np.load(stream) as batch:
+                pairs = [(row, at) for at, key in enumerate(batch["keys"].tolist()) for row in wanted.get(key, ())]
+                if pairs:
+                    rows, positions = np.array(pairs).T
+                    values[rows], recordings[rows] = batch["values"][positions], batch["recordings"][positions]
+                    found[rows] = True
+
+        # Threads pay where copying outweighs the interpreter's work.
+        with ThreadPoolExecutor(min(usable_cores(), 1 + values.shape[1] // 2000)) as pool:
+            list(pool.map(read, self.folder.glob("*.npz")))
         return found
 
     def store(self, keys: Sequence[bytes], values: np.ndarray, recordings: np.ndarray) -> None:

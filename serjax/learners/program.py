@@ -1,5 +1,6 @@
 """Jobs of one shape as one compiled program, split among the devices."""
 
+import threading
 from collections.abc import Callable, Sequence
 from functools import partial
 from operator import itemgetter
@@ -25,6 +26,8 @@ _WORKING_COPIES = 16
 # faster, and networks train as fast, but naive Bayes runs at half the speed.
 _VALUES_WORTH_OPTIMISING = 2**24
 _QUICK_TO_COMPILE: dict[str, Any] = {"xla_backend_optimization_level": 1, "xla_cpu_prefer_vector_width": 512}
+# Tracing holds the interpreter. Taking turns lets the first program start while the others are still traced.
+_TRACING = threading.Lock()
 
 
 class _Item(NamedTuple):
@@ -88,8 +91,9 @@ def compile_jobs(jobs: Sequence[Job], devices: Sequence[Any]) -> Callable[[], li
     )
     is_small = devices[0].platform == "cpu" and jobs[0].task.data.x.size < _VALUES_WORTH_OPTIMISING
     options = _QUICK_TO_COMPILE if is_small else None
-    with jax.set_mesh(mesh):
-        program = _fit_and_predict.lower(views, items, _chunk(devices[0], views), split_jobs).compile(options)
+    with _TRACING, jax.set_mesh(mesh):
+        lowered = _fit_and_predict.lower(views, items, _chunk(devices[0], views), split_jobs)
+    program = lowered.compile(options)
 
     def execute() -> list[tuple[Any, Any]]:
         placed = jax.tree.map(lambda leaf: _place(leaf, by_job), stacked())

@@ -1,4 +1,4 @@
-"""What each study's figures show, as plain data that another process can draw."""
+"""What each study's figures show, as plain data."""
 
 from collections import Counter
 from typing import Any

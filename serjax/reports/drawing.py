@@ -1,4 +1,4 @@
-"""Drawing charts as PDF and PNG. A worker process imports this module, so it must not import JAX."""
+"""Drawing charts as PDF and PNG."""
 
 import io
 import warnings
@@ -94,7 +94,7 @@ def _bars(figure: "Figure", data: dict[str, Any]) -> None:
 
 def _confusions(figure: "Figure", data: dict[str, Any]) -> None:
     labels, series = _short(data["labels"]), data["series"]
-    left = 0.45 + _room(labels)
+    left = 0.55 + _room(labels)
     side = min((_WIDTH - left) / (1.1 * len(series)), 1.0 + 0.3 * len(labels))
     for at, (axes, (name, matrix)) in enumerate(
         zip(_panels(figure, len(series), side, left, 0.45 + 0.72 * _room(labels)), series.items())
@@ -136,9 +136,10 @@ def _distributions(figure: "Figure", data: dict[str, Any]) -> None:
     views = data["percentiles"]
     values = np.concatenate([points for speakers in views.values() for points in speakers.values()])
     for at, (axes, (view, speakers)) in enumerate(zip(_panels(figure, len(views), 2.0, 0.7, 0.5, 0.6), views.items())):
+        # After CSHE the curves coincide, so each has its dots at other places.
         lines = [
-            axes.plot(points, np.linspace(2, 98, len(points)), color=c)[0]
-            for points, c in zip(speakers.values(), _COLOURS)
+            axes.plot(points, np.linspace(2, 98, len(points)), "o-", color=colour, ms=4, lw=1, markevery=(first, 5))[0]
+            for first, (points, colour) in enumerate(zip(speakers.values(), _COLOURS))
         ]
         axes.set(title="before CSHE" if view == "basic" else "after CSHE", xlabel=f"{data['feature'][:40]} (z-score)")
         axes.set(

@@ -1,13 +1,13 @@
 """A run's report: LaTeX tables, figures, and one self-contained HTML page."""
 
 import base64
-from collections.abc import Iterable
 from pathlib import Path
 
 import jinja2
 
 from serjax.reports import latex
-from serjax.reports.drawing import Chart
+from serjax.reports.charts import charts
+from serjax.reports.drawing import render
 from serjax.reports.tables import SYNTHETIC, legend, result_tables
 from serjax.studies.results import Results
 
@@ -19,7 +19,7 @@ _TITLES = {
 }
 
 
-def report_files(results: Results, drawn: Iterable[tuple[Chart, dict[str, bytes]]]) -> dict[str, bytes]:
+def report_files(results: Results) -> dict[str, bytes]:
     """The contents of each file of the report, by its path in the output folder."""
     tables, synthetic = result_tables(results), SYNTHETIC * results.run["synthetic"]
     paragraphs = [*[synthetic] * bool(synthetic), f"{results.run['protocol']} {legend(results)}", *results.notes]
@@ -29,7 +29,8 @@ def report_files(results: Results, drawn: Iterable[tuple[Chart, dict[str, bytes]
         Path(__file__).with_name("report.html.jinja").read_text(encoding="utf-8"), autoescape=True
     )
     figures = []
-    for chart, images in drawn:
+    for chart in charts(results):
+        images = render(chart)
         files |= {f"{chart.name}.{suffix}": content for suffix, content in images.items()}
         figures.append((chart.caption, base64.b64encode(images["png"]).decode()))
     title = f"{_TITLES[results.study]}: {', '.join(corpus['name'] for corpus in results.run['corpora'])}"

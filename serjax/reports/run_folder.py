@@ -9,9 +9,7 @@ from typing import Any
 from serjax.errors import InputError
 from serjax.files import PathLike, atomic_path
 from serjax.hosts import host_share
-from serjax.reports.charts import charts
 from serjax.reports.csv_files import write_csv
-from serjax.reports.drawing import render
 from serjax.reports.predictions import read_predictions, write_predictions
 from serjax.reports.report import report_files
 from serjax.studies.record import FORMAT, PARTS
@@ -44,7 +42,7 @@ def save_results(results: Results, folder: PathLike, *, overwrite: bool = False,
     # Arrow writes without holding the interpreter, so the figures are drawn meanwhile.
     with ThreadPoolExecutor(1) as writer:
         written = writer.submit(_write_tables, results, folder)
-        contents = report_files(results, ((chart, render(chart)) for chart in charts(results))) if report else {}
+        contents = report_files(results) if report else {}
     for name, content in contents.items():
         with atomic_path(folder / name) as path:
             path.write_bytes(content)
