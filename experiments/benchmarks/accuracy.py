@@ -78,13 +78,12 @@ def _mean_rows(features: str, normalizations: list[str], **options: list[str]) -
     rows: Table = []
     for (learner, strategy), part in table.groupby(["learner", "strategy"], sort=False):
         by_name = {name: " / ".join(f"{ua:.1f}" for ua in found["ua"]) for name, found in part.groupby("normalization")}
-        rows.append(
-            [features, learner, strategy, *(by_name.get(name, "") for name in ("none", "corpus", "speaker", "cshe"))]
-        )
+        rows.append([features, learner, strategy, *(by_name[name] for name in normalizations)])
     return rows
 
 
 def cross_corpus_accuracy() -> Table:
+    ransac = [row for row in _mean_rows("emo_large", ["corpus"], learners=["svm"], additions=["ransac"]) if "ransac" in row]
     return [
         ["features", "learner", "strategy", "none", "corpus", "speaker", "cshe"],
         *_mean_rows(
@@ -93,11 +92,13 @@ def cross_corpus_accuracy() -> Table:
             learners=["svm", "rf", "nb", "nb-exact"],
             additions=["weighted-vote"],
         ),
-        *_mean_rows("emo_large", ["corpus"], learners=["svm"], additions=["ransac"])[-1:],
-        *_mean_rows("emo_large", ["corpus"], learners=["ensemble"]),
-        *_mean_rows("emo_large", ["corpus", "speaker"], learners=["ridge"]),
-        *_mean_rows("whisper-base", ["corpus", "speaker"], learners=["ridge"]),
+        *([*row[:3], "", row[3], "", ""] for row in (*ransac, *_mean_rows("emo_large", ["corpus"], learners=["ensemble"]))),
     ]
+
+
+def cross_corpus_ridge() -> Table:
+    rows = [_mean_rows(name, ["corpus", "speaker"], learners=["ridge"]) for name in ("emo_large", "whisper-base")]
+    return [["features", "learner", "strategy", "corpus", "speaker"], *rows[0], *rows[1]]
 
 
 def table4() -> Table:
@@ -152,5 +153,5 @@ def additions() -> Table:
 
 GROUPS = {
     work.__name__.replace("_", "-"): work
-    for work in (ensemble_accuracy, recognizer_accuracy, feature_sets, table4, cross_corpus_accuracy, additions)
+    for work in (ensemble_accuracy, recognizer_accuracy, feature_sets, table4, cross_corpus_accuracy, cross_corpus_ridge, additions)
 }

@@ -10,7 +10,8 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from serjax.core.arrays import fold_blocks, full_mask, matmul, rows_where, set_rows, take
 from serjax.core.randomness import uniform
 
-_MOST_ITERATIONS = 300
+_MOST_ITERATIONS = 600
+_PASSES_A_ROUND, _NEAR_A_BORDER = 8, 0.2
 _ROWS_A_BLOCK = 256
 
 
@@ -20,6 +21,16 @@ class Clustering(NamedTuple):
     centres: Float[Array, "clusters features"]
     assignment: Int[Array, " clips"]
     iterations: Int[Array, ""]
+
+
+class _State(NamedTuple):
+    """`gaps` says how much farther each clip's second nearest centre is than its nearest, in squared distance."""
+
+    centres: Array
+    sums: Array
+    sizes: Array
+    assignment: Array
+    gaps: Array
 
 
 def kmeans(
@@ -35,7 +46,7 @@ def kmeans(
     def block_distances(centres: Array, block: Array) -> tuple[Array, Array]:
         """The points, and their squared distances less their own squared length."""
         points = take(x, block) - origin
-        return points, (centres**2).sum(axis=1, keepdims=True) - 2 * matmul(centres, points.T)
+        return points, ((centres**2).sum(axis=1) - 2 * matmul(points, centres.T)).T
 
     def distances(centres: Array) -> Array:
         def step(found: Array, block: Array, real: Array) -> Array:
@@ -56,23 +67,32 @@ def kmeans(
     draws = uniform(key, clusters, 4)
     _, centres = jax.lax.scan(add_centre, jnp.ones(len(x)), (draws, jnp.arange(clusters) == 0))
 
-    def improve(state: tuple[Clustering, Array]) -> tuple[Clustering, Array]:
-        (centres, before, iterations), _ = state
+    def reassign(state: _State, rows: Array, count: Array) -> _State:
+        def step(state: _State, block: Array, real: Array) -> _State:
+            points, partial = block_distances(state.centres, block)
+            nearest, numbers = partial.argmin(axis=0), jnp.arange(clusters)[:, None]
+            moves = (1.0 * (nearest == numbers) - (take(state.assignment, block) == numbers)) * real
+            gaps = jnp.where(nearest == numbers, jnp.inf, partial).min(axis=0) - partial.min(axis=0)
+            return state._replace(
+                sums=state.sums + matmul(moves, points),
+                sizes=state.sizes + moves.sum(axis=1, keepdims=True),
+                assignment=set_rows(state.assignment, block, real, nearest),
+                gaps=set_rows(state.gaps, block, real, gaps),
+            )
 
-        def step(found: tuple[Array, Array], block: Array, real: Array) -> tuple[Array, Array]:
-            points, partial = block_distances(centres, block)
-            nearest = partial.argmin(axis=0)
-            members = ((nearest == jnp.arange(clusters)[:, None]) & real).astype(points.dtype)
-            return found[0] + matmul(members, points), set_rows(found[1], block, real, nearest)
+        state = fold_blocks(step, state, rows, count, _ROWS_A_BLOCK)
+        return state._replace(centres=jnp.where(state.sizes > 0, state.sums / jnp.maximum(state.sizes, 1), state.centres))
 
-        sums, after = fold_blocks(step, (jnp.zeros_like(centres), before), rows, count, _ROWS_A_BLOCK)
-        sizes = (after == jnp.arange(clusters)[:, None]).sum(axis=1, keepdims=True)
-        centres = jnp.where(sizes > 0, sums / jnp.maximum(sizes, 1), centres)
-        return Clustering(centres, after, iterations + 1), (after != before).sum()
+    def improve(carry: tuple[_State, Array, Array, Array]) -> tuple[_State, Array, Array, Array]:
+        # Few clips change cluster, and those lie near a border. So every clip is looked at in only some passes.
+        state, _, moved, passes = carry
+        near, near_count = rows_where(mask & (state.gaps < _NEAR_A_BORDER * state.gaps.sum() / count))
+        is_whole = (moved == 0) | (passes % _PASSES_A_ROUND == 0) | (count <= 4 * _ROWS_A_BLOCK)
+        after = reassign(state, jnp.where(is_whole, rows, near), jnp.where(is_whole, count, near_count))
+        return after, is_whole, (after.assignment != state.assignment).sum(), passes + 1
 
-    found, _ = jax.lax.while_loop(
-        lambda state: (state[1] > count // 1000) & (state[0].iterations < _MOST_ITERATIONS),
-        improve,
-        (Clustering(centres, jnp.full(len(x), -1), jnp.array(0)), count),
+    start = _State(centres, 0 * centres, 0 * centres[:, :1], jnp.full(len(x), -1), jnp.zeros(len(x), centres.dtype))
+    state, _, _, passes = jax.lax.while_loop(
+        lambda carry: ~(carry[1] & (carry[2] <= count // 1000)) & (carry[3] < _MOST_ITERATIONS), improve, (start, False, count, 0)
     )
-    return found._replace(centres=found.centres + origin)
+    return Clustering(state.centres + origin, state.assignment, passes)

@@ -1,5 +1,8 @@
 """SMOTE (Chawla et al. 2002), the over-sampling rival in Table 2 of Shih et al."""
 
+from functools import reduce
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Int, PRNGKeyArray
@@ -8,7 +11,14 @@ from serjax.core.arrays import fold_blocks, matmul, running_count, set_rows, tak
 from serjax.core.data import Data
 from serjax.core.randomness import uniform
 
-_QUERIES, _CANDIDATES = 128, 256
+_CANDIDATES_A_GROUP = 16
+
+
+class _Neighbours(NamedTuple):
+    """Each clip's nearest neighbours so far, nearest first. `closeness` is the negated squared distance."""
+
+    closeness: Array
+    rows: Array
 
 
 def smote_count(counts: Int[Array, " classes"]) -> Int[Array, ""]:
@@ -31,10 +41,12 @@ def smote(key: PRNGKeyArray, data: Data, capacity: int, neighbours: int = 5) -> 
     place = (member * (starts + running_count(member) - 1)).sum(axis=1)
     by_class = set_rows(jnp.full(len(labels), jnp.argmax(data.mask)), place, data.mask, jnp.arange(len(labels)))
 
-    def add_class(label: Array, nearest: Array) -> Array:
-        return _nearest(data.x, jnp.roll(by_class, -starts[label]), counts[label] * (lacking[label] > 0), nearest)
+    def add_class(label: Array, found: _Neighbours) -> _Neighbours:
+        return _nearest(data.x, jnp.roll(by_class, -starts[label]), counts[label] * (lacking[label] > 0), found)
 
-    nearest = jax.lax.fori_loop(0, data.classes, add_class, jnp.tile(by_class[0], (len(labels), neighbours)))
+    shape = (len(labels), neighbours)
+    nobody = _Neighbours(jnp.full(shape, -jnp.inf, data.x.dtype), jnp.full(shape, by_class[0]))
+    nearest = jax.lax.fori_loop(0, data.classes, add_class, nobody).rows
 
     real = jnp.arange(capacity) < lacking.sum()
     label = jnp.where(real, (jnp.arange(capacity)[:, None] >= jnp.cumsum(lacking)).sum(axis=1), counts.argmax())
@@ -51,25 +63,37 @@ def smote(key: PRNGKeyArray, data: Data, capacity: int, neighbours: int = 5) -> 
     return Data(extended(data.x), extended(data.targets), jnp.concatenate([data.mask, real]), speakers)
 
 
-def _nearest(x: Array, rows: Array, count: Array, nearest: Array) -> Array:
-    """Writes the nearest neighbours of `rows[:count]` among themselves, block by block, so memory stays small."""
-    x = jax.lax.stop_gradient(x)
-    origin, neighbours = take(x, rows[0]), nearest.shape[1]
+def _nearest(x: Array, rows: Array, count: Array, found: _Neighbours) -> _Neighbours:
+    """Adds the neighbours of `rows[:count]` among themselves. Each pair of blocks is multiplied once, for both."""
+    x, size = jax.lax.stop_gradient(x), 512 if len(x) > 4096 else 128
+    origin = take(x, rows[0])
 
-    def for_queries(nearest: Array, queries: Array, real_queries: Array) -> Array:
-        points = take(x, queries) - origin
+    def with_earlier_blocks(carry: tuple[_Neighbours, Array], later: Array, real: Array) -> tuple[_Neighbours, Array]:
+        points, seen = take(x, later) - origin, carry[1] + real.sum()
+        lengths = jnp.where(real, (points**2).sum(axis=1), jnp.inf)
 
-        def for_candidates(best: tuple[Array, Array], candidates: Array, real: Array) -> tuple[Array, Array]:
-            others = take(x, candidates) - origin
-            closeness = 2 * matmul(points, others.T) - (others**2).sum(axis=1)
-            closeness = jnp.where(real & (candidates != queries[:, None]), closeness, -jnp.inf)
-            top, at = jax.lax.top_k(jnp.concatenate([best[0], closeness], axis=1), neighbours)
-            kept = jnp.take_along_axis(best[1], jnp.minimum(at, neighbours - 1), axis=1)
-            return top, jnp.where(at < neighbours, kept, take(candidates, jnp.maximum(at - neighbours, 0)))
+        def with_block(found: _Neighbours, earlier: Array, also_real: Array) -> _Neighbours:
+            others = take(x, earlier) - origin
+            closeness = 2 * matmul(others, points.T) - lengths
+            closeness -= jnp.where(also_real, (others**2).sum(axis=1), jnp.inf)[:, None]
+            closeness = jnp.where(earlier[:, None] == later, -jnp.inf, closeness)
+            found = _merged(found, later, real, earlier, closeness, 0)
+            return _merged(found, earlier, also_real & (earlier[0] != later[0]), later, closeness, 1)
 
-        nobody = jnp.full((_QUERIES, neighbours), -jnp.inf), jnp.tile(queries[:, None], neighbours)
-        return set_rows(
-            nearest, queries, real_queries, fold_blocks(for_candidates, nobody, rows, count, _CANDIDATES)[1]
-        )
+        return fold_blocks(with_block, carry[0], rows, seen, size), seen
 
-    return fold_blocks(for_queries, nearest, rows, count, _QUERIES)
+    return fold_blocks(with_earlier_blocks, (found, 0 * count), rows, count, size)[0]
+
+
+def _merged(found: _Neighbours, queries: Array, real: Array, candidates: Array, closeness: Array, axis: int) -> _Neighbours:
+    """`found` after these queries have seen the candidates, which lie along `axis` of `closeness`.
+
+    Choosing the best is slow. The k best lie in the k groups with the best maxima, so only those are searched.
+    """
+    wanted, groups = found.rows.shape[1], len(candidates) // _CANDIDATES_A_GROUP
+    maxima = jnp.moveaxis(reduce(jnp.maximum, jnp.split(closeness, _CANDIDATES_A_GROUP, axis)), axis, 1)
+    places = jax.lax.top_k(maxima, min(wanted, groups))[1][..., None] + groups * jnp.arange(_CANDIDATES_A_GROUP)
+    places, pick = places.reshape(len(queries), -1), jax.vmap(take)
+    top, at = jax.lax.top_k(jnp.hstack([take(found.closeness, queries), jax.vmap(take, (1 - axis, 0))(closeness, places)]), wanted)
+    rows = pick(jnp.hstack([take(found.rows, queries), take(candidates, places)]), at)
+    return _Neighbours(set_rows(found.closeness, queries, real, top), set_rows(found.rows, queries, real, rows))
