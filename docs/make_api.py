@@ -60,7 +60,9 @@ def _signature(name: str, function: ast.FunctionDef) -> str:
     parts += [spelled(*pair) for pair in zip(arguments.kwonlyargs, arguments.kw_defaults)]
     if any("property" in ast.unparse(decorator) for decorator in function.decorator_list):
         return _declaration(name, [], f": {ast.unparse(function.returns)}")
-    return _declaration(f"{name}(", parts, ")" if function.name == "__init__" else f") -> {ast.unparse(function.returns)}")
+    return _declaration(
+        f"{name}(", parts, ")" if function.name == "__init__" else f") -> {ast.unparse(function.returns)}"
+    )
 
 
 def _entry(node: ast.ClassDef | ast.FunctionDef) -> list[str]:

@@ -32,7 +32,6 @@ from .features.whisper_weights import load_whisper
 from .learners.bayes import NaiveBayes
 from .learners.contract import Learner, Normalizer, static
 from .learners.forest import RandomForest
-from .learners.scikit import SklearnLearner
 from .learners.jobs import Job, Task
 from .learners.linear import LinearSVM
 from .learners.networks import MLP, Ensemble, SmoteMLP, Stacked
@@ -40,6 +39,7 @@ from .learners.normalizers import CSHE, SpeakerZScore, Standardized, ZScore
 from .learners.ransac import Ransac
 from .learners.ridge import KernelRidge
 from .learners.runner import run
+from .learners.scikit import SklearnLearner
 from .learners.splits import speaker_splits
 from .learners.training_data import as_data
 from .recognizer.estimators import BalancedEnsembleClassifier, CSHETransformer, StackedEnsembleClassifier

@@ -83,7 +83,9 @@ def _mean_rows(features: str, normalizations: list[str], **options: list[str]) -
 
 
 def cross_corpus_accuracy() -> Table:
-    ransac = [row for row in _mean_rows("emo_large", ["corpus"], learners=["svm"], additions=["ransac"]) if "ransac" in row]
+    ransac = [
+        row for row in _mean_rows("emo_large", ["corpus"], learners=["svm"], additions=["ransac"]) if "ransac" in row
+    ]
     return [
         ["features", "learner", "strategy", "none", "corpus", "speaker", "cshe"],
         *_mean_rows(
@@ -92,7 +94,10 @@ def cross_corpus_accuracy() -> Table:
             learners=["svm", "rf", "nb", "nb-exact"],
             additions=["weighted-vote"],
         ),
-        *([*row[:3], "", row[3], "", ""] for row in (*ransac, *_mean_rows("emo_large", ["corpus"], learners=["ensemble"]))),
+        *(
+            [*row[:3], "", row[3], "", ""]
+            for row in (*ransac, *_mean_rows("emo_large", ["corpus"], learners=["ensemble"]))
+        ),
     ]
 
 
@@ -153,5 +158,13 @@ def additions() -> Table:
 
 GROUPS = {
     work.__name__.replace("_", "-"): work
-    for work in (ensemble_accuracy, recognizer_accuracy, feature_sets, table4, cross_corpus_accuracy, cross_corpus_ridge, additions)
+    for work in (
+        ensemble_accuracy,
+        recognizer_accuracy,
+        feature_sets,
+        table4,
+        cross_corpus_accuracy,
+        cross_corpus_ridge,
+        additions,
+    )
 }

@@ -1,10 +1,13 @@
 """Functions of the Python API, against their peers. Each side runs in a process of its own, which is this module."""
 
 import importlib
+import itertools
 import sys
 import time
+import timeit
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -104,34 +107,61 @@ def _torch(name: str, x: np.ndarray, labels: np.ndarray, speakers: np.ndarray) -
     return train
 
 
-def functions() -> Table:
+def matmul_share() -> Table:
+    """Training's multiply-adds are two products with each layer's weights, and one more for the hidden gradient."""
+    import jax
+
+    import serjax
+
+    def rate(operations: float, work: Work) -> float:
+        return operations / min(timeit.repeat(work, number=1, repeat=5)) / 1e9
+
+    data, square = fau_aibo_like(FAU_AIBO_CLIPS, 51), jax.numpy.ones((3000, 3000))
+    train = _ours("training", **data)
+    steps = 8 * -(-int(train()[1].steps) // 10) * 10
+    peak = rate(2 * 3000**3, lambda: (square @ square).block_until_ready())
+    batch = serjax.Training().batch_size
+    reached = rate(steps * 2 * batch * 30 * (2 * 384 + 3 * 5), train)
+    return [
+        ["a large float32 product in JAX", "training 8 members on 18,216 clips", "share"],
+        [f"{peak:.0f} GFLOP/s", f"{reached:.0f} GFLOP/s", f"{reached / peak:.0%}"],
+    ]
+
+
+def _against_peers(*cases: tuple[str, str, dict[str, str], int]) -> Table:
     def seconds(side: str, name: str, clips: int, speakers: int) -> tuple[float, float, float]:
         run = process("-m", __name__, side, name, clips, speakers, JAX_ENABLE_COMPILATION_CACHE="0")
         return *map(float, run.output.split()), run.gibibytes
 
     rows: Table = [["work", "clips", "peer", "first call", "later calls", "GiB", "peer's later calls", "ratio"]]
-    for work, name, peers, clips_a_speaker in (
-        ("CSHE, 5 clips a speaker", "cshe-normal", {"peer": "SciPy"}, 5),
-        ("CSHE, 5,000 clips a speaker", "cshe-normal", {"peer": "SciPy"}, 5000),
-        ("CSHE onto the pooled clips, 357 a speaker", "cshe", {"peer": "SciPy"}, 357),
-        ("SMOTE", "smote", {"peer": "imbalanced-learn"}, 357),
-        ("k-means subsets", "subsets", {"peer": "scikit-learn"}, 357),
-        ("bootstrap of 30 systems", "bootstrap", {"peer": "NumPy"}, 53),
-        ("training 8 members", "training", {"peer": "scikit-learn", "torch": "batched PyTorch"}, 357),
-    ):
-        for clips in SIZES:
-            case = name, clips, max(1, clips // clips_a_speaker)
-            cold, warm, memory = seconds("ours", *case)
-            for side, peer in peers.items():
-                theirs = seconds(side, *case)[1]
-                figures = [f"{1000 * value:,.{int(value < 0.1)}f} ms" for value in (cold, warm, theirs)]
-                rows.append(
-                    [work, f"{clips:,}", peer, *figures[:2], f"{memory:.1f}", figures[2], f"{theirs / warm:.1f}x"]
-                )
+    for (work, name, peers, clips_a_speaker), clips in itertools.product(cases, SIZES):
+        case = name, clips, max(1, clips // clips_a_speaker)
+        cold, warm, memory = seconds("ours", *case)
+        for side, peer in peers.items():
+            theirs = seconds(side, *case)[1]
+            figures = [f"{1000 * value:,.{int(value < 0.1)}f} ms" for value in (cold, warm, theirs)]
+            rows.append([work, f"{clips:,}", peer, *figures[:2], f"{memory:.1f}", figures[2], f"{theirs / warm:.1f}x"])
     return rows
 
 
-GROUPS = {"functions": functions}
+GROUPS = {
+    "cshe": partial(
+        _against_peers,
+        ("CSHE, 5 clips a speaker", "cshe-normal", {"peer": "SciPy"}, 5),
+        ("CSHE, 5,000 clips a speaker", "cshe-normal", {"peer": "SciPy"}, 5000),
+        ("CSHE onto the pooled clips, 357 a speaker", "cshe", {"peer": "SciPy"}, 357),
+    ),
+    "resampling": partial(
+        _against_peers,
+        ("SMOTE", "smote", {"peer": "imbalanced-learn"}, 357),
+        ("k-means subsets", "subsets", {"peer": "scikit-learn"}, 357),
+        ("bootstrap of 30 systems", "bootstrap", {"peer": "NumPy"}, 53),
+    ),
+    "training": partial(
+        _against_peers, ("training 8 members", "training", {"peer": "scikit-learn", "torch": "batched PyTorch"}, 357)
+    ),
+    "matmul": matmul_share,
+}
 
 if __name__ == "__main__":
     side, name, clips, speakers = sys.argv[1:]

@@ -81,7 +81,9 @@ def kmeans(
             )
 
         state = fold_blocks(step, state, rows, count, _ROWS_A_BLOCK)
-        return state._replace(centres=jnp.where(state.sizes > 0, state.sums / jnp.maximum(state.sizes, 1), state.centres))
+        return state._replace(
+            centres=jnp.where(state.sizes > 0, state.sums / jnp.maximum(state.sizes, 1), state.centres)
+        )
 
     def improve(carry: tuple[_State, Array, Array, Array]) -> tuple[_State, Array, Array, Array]:
         # Few clips change cluster, and those lie near a border. So every clip is looked at in only some passes.
@@ -93,6 +95,8 @@ def kmeans(
 
     start = _State(centres, 0 * centres, 0 * centres[:, :1], jnp.full(len(x), -1), jnp.zeros(len(x), centres.dtype))
     state, _, _, passes = jax.lax.while_loop(
-        lambda carry: ~(carry[1] & (carry[2] <= count // 1000)) & (carry[3] < _MOST_ITERATIONS), improve, (start, False, count, 0)
+        lambda carry: ~(carry[1] & (carry[2] <= count // 1000)) & (carry[3] < _MOST_ITERATIONS),
+        improve,
+        (start, False, count, 0),
     )
     return Clustering(state.centres + origin, state.assignment, passes)

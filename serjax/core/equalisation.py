@@ -1,5 +1,6 @@
 """Cross-speaker histogram equalisation (Shih et al., section 2.2, equations 1 to 3)."""
 
+from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import chex
@@ -96,15 +97,22 @@ def _traced(x: Array, speakers: Array, reference: CSHEReference | None, mask: Ar
 
 
 def _on_host(x: np.ndarray, rows: np.ndarray, ranker: HostRanker, reference: CSHEReference | None) -> np.ndarray:
-    # Padding stays at the median level, which the normal distribution maps to zero.
-    result = np.full(x.shape, 0.0 if reference else 0.5, np.float32)
-    stored = jax.tree.map(np.asarray, reference)
+    result, stored, twice_size = np.zeros(x.shape, np.float32), jax.tree.map(np.asarray, reference), 2 * ranker.size
+    if stored is None:
+        # A speaker with n clips has only 2n possible levels, so their quantiles are looked up.
+        sizes, which = np.unique(twice_size, return_inverse=True)
+        quantile = NormalDist().inv_cdf
+        table = np.array([quantile(max(k, 1) / size) for size in sizes.tolist() for k in range(size)], np.float32)
+        offsets = (np.cumsum(sizes) - sizes)[which]
 
     def equalise(block: np.ndarray, columns: slice) -> None:
-        levels, places = ranker.sorted_levels(block)
-        block.ravel()[places] = _quantiles(levels, stored._replace(values=stored.values[columns])) if stored else levels
+        ranks, places = ranker.sorted_ranks(block)
+        if stored is None:
+            block.ravel()[places] = table.take(ranks + offsets)
+        else:
+            levels = np.divide(ranks, twice_size, dtype=np.float32)
+            block.ravel()[places] = _quantiles(levels, stored._replace(values=stored.values[columns]))
         result[rows, columns] = block.T
 
     by_column_blocks(equalise, x, rows)
-    with jax.ensure_compile_time_eval():
-        return result if reference else np.array(_normal_quantiles(result))
+    return result

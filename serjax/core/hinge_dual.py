@@ -52,7 +52,10 @@ def solve_dual(
 
         def coordinate(at: Array, found: Array) -> Array:
             """`found` holds the changes made so far, followed by the slack of the clips still to come."""
-            change, here = jnp.clip(_OVER_RELAXATION * found[at] / (gram[at, at] + 1e-30), low[at], high[at]), jnp.arange(_BLOCK)
+            change, here = (
+                jnp.clip(_OVER_RELAXATION * found[at] / (gram[at, at] + 1e-30), low[at], high[at]),
+                jnp.arange(_BLOCK),
+            )
             return jnp.where(here > at, found - change * gram[at], jnp.where(here == at, change, found))
 
         change = jax.lax.fori_loop(0, _BLOCK, coordinate, 1 - y * (matmul(points, state.weights) + state.bias))
@@ -90,7 +93,9 @@ def solve_dual(
             return swept._replace(bias=swept.bias + tie * (swept.alphas * signs).sum()), grams
 
         sweeps = jnp.minimum(3 * jnp.sqrt(count / jnp.maximum(size, 1)), 50).astype(int)
-        state = remeasured(jax.lax.fori_loop(0, sweeps, sweep, (state, jnp.zeros((len(x), _BLOCK), tie.dtype)))[0], near)
+        state = remeasured(
+            jax.lax.fori_loop(0, sweeps, sweep, (state, jnp.zeros((len(x), _BLOCK), tie.dtype)))[0], near
+        )
         state = remeasured(state, used & ~near & (residual(state) <= tolerance))
         return state._replace(rounds=state.rounds + 1)
 

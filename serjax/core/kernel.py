@@ -1,18 +1,17 @@
-"""The Gaussian kernel: the space it measures distances in, its matrices, and solving with them."""
+"""The Gaussian kernel: the space it measures distances in, and its matrices."""
 
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Float
 
 from serjax.core.arrays import matmul
 from serjax.core.scaling import Scaling, fit_zscore, reciprocal
 
 _CLIP = 10.0
 _ROWS_A_BLOCK = 512
-_MOST_ITERATIONS = 1000
 
 
 class Space(NamedTuple):
@@ -51,18 +50,19 @@ def gaussian_kernel(a: Float[Array, "m features"], b: Float[Array, "n features"]
 
 
 def gram_matrix(points: Float[Array, "clips features"], gamma: Any) -> Float[Array, "clips clips"]:
-    """The kernel of the points with themselves. For many points, blocks below the diagonal are mirrored."""
-    sides = 4 if len(points) > 2048 and len(points) % 4 == 0 else 1
-    size = len(points) // sides
+    """The kernel of the points with themselves. Blocks below the diagonal are mirrored.
+
+    Blocks are kept small because, with thousands of features, a CPU spends most of its time paging in large ones.
+    """
+    size = _ROWS_A_BLOCK if len(points) % _ROWS_A_BLOCK == 0 else len(points)
 
     def fill(gram: Array, corner: Any) -> tuple[Array, None]:
         block = gaussian_kernel(*(jax.lax.dynamic_slice_in_dim(points, at, size) for at in corner), gamma)  # type: ignore
         gram = jax.lax.dynamic_update_slice(gram, block, (corner[0], corner[1]))
         return jax.lax.dynamic_update_slice(gram, block.T, (corner[1], corner[0])), None
 
-    return jax.lax.scan(fill, jnp.zeros((len(points),) * 2, jnp.float32), size * np.transpose(np.triu_indices(sides)))[
-        0
-    ]
+    corners = size * np.transpose(np.triu_indices(len(points) // size))
+    return jax.lax.scan(fill, jnp.zeros((len(points),) * 2, jnp.float32), corners)[0]
 
 
 def kernel_product(
@@ -84,40 +84,3 @@ def kernel_product(
     return jax.lax.fori_loop(
         0, -(-len(points) // size), add, jnp.zeros((len(queries), coefficients.shape[1]), coefficients.dtype)
     )
-
-
-def solve_weighted(
-    gram: Float[Array, "clips clips"],
-    weights: Float[Array, "clips problems"],
-    targets: Float[Array, "clips problems"],
-    penalties: Float[Array, " problems"],
-    tolerance: float = 1e-3,
-) -> tuple[Float[Array, "clips problems"], Bool[Array, ""]]:
-    """The coefficients `a` that minimise `sum(weights * (gram @ a - targets)^2) + penalty * a @ gram @ a`.
-
-    Conjugate gradients solve all problems with one matrix product a step. Also returns whether all converged.
-    """
-    root = jnp.sqrt(weights)
-    goal = tolerance**2 * (weights * targets**2).sum(axis=0)
-
-    def step(state: tuple[Array, Array, Array, Array, Array]) -> tuple[Array, Array, Array, Array, Array]:
-        solution, residual, direction, size, count = state
-        image = root * matmul(gram, root * direction) + penalties * direction
-        length = (size > goal) * size * reciprocal((direction * image).sum(axis=0))
-        solution, residual = solution + length * direction, residual - length * image
-        new_size = (residual**2).sum(axis=0)
-        return (
-            solution,
-            residual,
-            residual + (size > goal) * new_size * reciprocal(size) * direction,
-            new_size,
-            count + 1,
-        )
-
-    start = root * targets
-    solution, _, _, size, _ = jax.lax.while_loop(
-        lambda state: (state[3] > goal).any() & (state[4] < _MOST_ITERATIONS),
-        step,
-        (0 * start, start, start, (start**2).sum(axis=0), jnp.array(0)),
-    )
-    return root * solution, (size <= goal).all()

@@ -85,7 +85,9 @@ def _nearest(x: Array, rows: Array, count: Array, found: _Neighbours) -> _Neighb
     return fold_blocks(with_earlier_blocks, (found, 0 * count), rows, count, size)[0]
 
 
-def _merged(found: _Neighbours, queries: Array, real: Array, candidates: Array, closeness: Array, axis: int) -> _Neighbours:
+def _merged(
+    found: _Neighbours, queries: Array, real: Array, candidates: Array, closeness: Array, axis: int
+) -> _Neighbours:
     """`found` after these queries have seen the candidates, which lie along `axis` of `closeness`.
 
     Choosing the best is slow. The k best lie in the k groups with the best maxima, so only those are searched.
@@ -94,6 +96,8 @@ def _merged(found: _Neighbours, queries: Array, real: Array, candidates: Array, 
     maxima = jnp.moveaxis(reduce(jnp.maximum, jnp.split(closeness, _CANDIDATES_A_GROUP, axis)), axis, 1)
     places = jax.lax.top_k(maxima, min(wanted, groups))[1][..., None] + groups * jnp.arange(_CANDIDATES_A_GROUP)
     places, pick = places.reshape(len(queries), -1), jax.vmap(take)
-    top, at = jax.lax.top_k(jnp.hstack([take(found.closeness, queries), jax.vmap(take, (1 - axis, 0))(closeness, places)]), wanted)
+    top, at = jax.lax.top_k(
+        jnp.hstack([take(found.closeness, queries), jax.vmap(take, (1 - axis, 0))(closeness, places)]), wanted
+    )
     rows = pick(jnp.hstack([take(found.rows, queries), take(candidates, places)]), at)
     return _Neighbours(set_rows(found.closeness, queries, real, top), set_rows(found.rows, queries, real, rows))

@@ -1,6 +1,7 @@
 """Class-balanced kernel ridge regression onto class distributions, with its penalty chosen on held-out speakers."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -10,7 +11,8 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from serjax.core.arrays import matmul, rows_where, take
 from serjax.core.calibration import fit_calibration
 from serjax.core.data import Data, deal_speakers
-from serjax.core.kernel import Space, fit_space, gram_matrix, kernel_product, solve_weighted
+from serjax.core.kernel import Space, fit_space, gram_matrix, kernel_product
+from serjax.core.kernel_solver import solve_weighted
 from serjax.core.randomness import shuffled
 from serjax.core.scaling import reciprocal
 from serjax.core.weights import inverse_frequency_weights
@@ -114,28 +116,28 @@ def fit_ridge(
     speakers = take(data.speakers, rows)
     fold = deal_speakers(speakers, real, folds) if rounds else 0 * speakers
     kept = (fold[:, None] != jnp.arange(rounds + 1)) | (jnp.arange(rounds + 1) == rounds)
-    shape = (parts * capacity, rounds + 1, len(penalties), data.classes)
 
     # Theory gives each part its share of the penalty. Small parts need more, so the larger candidates keep more.
     sharing = parts ** (jnp.linspace(-1, 0, len(penalties)) if len(penalties) > 1 else jnp.array([-0.5]))
 
-    def by_part(array: Array) -> Array:
-        return jnp.broadcast_to(array, shape).reshape(parts, capacity, -1).astype(jnp.float32)
+    def solve(part: list[Array]) -> tuple[Array, Array, Array]:
+        gram, (weights, targets) = gram_matrix(part[0], gamma), (array.astype(jnp.float32) for array in part[1:])
+        solution, converged = solve_weighted(gram, weights, targets, (penalties * sharing).astype(jnp.float32))
+        return solution, jnp.tensordot(gram, solution, 1, precision="highest"), converged
 
-    def solve(part: tuple[Array, Array, Array]) -> tuple[Array, Array]:
-        each = jnp.broadcast_to(penalties[:, None] * sharing[:, None], shape[1:]).ravel()
-        return solve_weighted(gram_matrix(part[0], gamma), part[1], part[2], each)
+    problems = [array.reshape(parts, capacity, -1) for array in (support, weight * kept, targets)]
+    solutions, fitted, converged = jax.lax.map(solve, problems)
+    solutions = solutions.reshape(parts * capacity, *solutions.shape[2:]) / parts
 
-    problems = (
-        support.reshape(parts, capacity, -1),
-        by_part((weight * kept)[..., None, None]),
-        by_part(targets[:, None, None]),
-    )
-    solutions, converged = jax.lax.map(solve, problems)
-    solutions = solutions.reshape(shape) / parts
+    def score(rows: Array) -> Array:
+        if parts == 1:
+            return take(fitted[0], rows)
+        scores = kernel_product(take(support, rows), support, solutions.reshape(len(support), -1), gamma)
+        return scores.reshape(len(rows), *solutions.shape[1:])
+
     if rounds:
         shrinkage = shrinkage / (deal_speakers(speakers, real, len(real)) * real + 1).max() ** 2
-        matrices, losses = _validate(support, solutions[:, :-1], hard, jnp.where(real, fold, rounds), gamma, shrinkage)
+        matrices, losses = _validate(score, hard, jnp.where(real, fold, rounds), rounds, shrinkage)
         best = losses.argmin()
         coefficients = matmul(solutions[:, -1, best], matrices[best])
     else:
@@ -146,17 +148,13 @@ def fit_ridge(
 
 
 def _validate(
-    support: Array, solutions: Array, hard: Array, fold: Int[Array, " clips"], gamma: Any, shrinkage: Array
+    score: Callable[[Array], Array], hard: Array, fold: Int[Array, " clips"], rounds: int, shrinkage: Array
 ) -> tuple[Array, Array]:
     """Each penalty's calibration and loss, from scores of clips by the model that did not see their speaker."""
-    clips, rounds, penalties, classes = solutions.shape
-    size = min(clips, _MOST_CLIPS_VALIDATED)
+    size = min(len(fold), _MOST_CLIPS_VALIDATED)
     rows, count = rows_where(fold < rounds)
     rows, real = rows[:size], jnp.arange(size) < count
-    scores = kernel_product(take(support, rows), support, solutions.reshape(clips, -1), gamma)
-    scores = scores.reshape(size, rounds, penalties, classes)[
-        jnp.arange(size), jnp.minimum(take(fold, rows), rounds - 1)
-    ]
+    scores = score(rows)[jnp.arange(size), jnp.minimum(take(fold, rows), rounds - 1)]
     # A class can only be judged where the model that held it out had other clips of it.
     in_fold = matmul(1.0 * (fold == jnp.arange(rounds)[:, None]), hard)
     truth = take(hard, rows) * real[:, None] * (in_fold < hard.sum(axis=0))[jnp.minimum(take(fold, rows), rounds - 1)]

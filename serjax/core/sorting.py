@@ -103,7 +103,7 @@ def ordered_bits(values: np.ndarray) -> np.ndarray:
 
 
 class HostRanker:
-    """`traced_levels` in NumPy. Group, value and row are packed into one integer, so a plain sort orders all three."""
+    """Ranks in groups by NumPy. Group, value and row are packed into one integer, so a plain sort orders all three."""
 
     def __init__(self, groups: np.ndarray) -> None:
         self.order = np.argsort(groups, kind="stable")
@@ -116,8 +116,8 @@ class HostRanker:
         self.within = np.arange(len(groups), dtype=np.int32) - self.first
         self.group_and_row = number << (32 + self.row_bits) | self.within
 
-    def sorted_levels(self, block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For rows in `self.order`: the levels in sorted order, and the flat position that each belongs at."""
+    def sorted_ranks(self, block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For rows in `self.order`: each `2 * mid-rank - 1` in sorted order, and the flat position it belongs at."""
         keys = ordered_bits(block).astype(np.int64)
         keys <<= self.row_bits
         keys |= self.group_and_row
@@ -126,11 +126,10 @@ class HostRanker:
         places += self.first + np.arange(len(block))[:, None] * block.shape[1]
         keys >>= self.row_bits
         changes = _changes(keys)
-        doubled = np.broadcast_to(2 * self.within + 1, block.shape).astype(np.float32, order="C")
+        doubled = np.broadcast_to(2 * self.within + 1, block.shape).copy()
         # Ties are rare in most features, so only their runs are looked at.
         tied = np.flatnonzero(~(changes & np.roll(changes, -1, axis=1)))
         if len(tied):
             run_first, run_last = _run_ends(changes.ravel()[tied])
             doubled.ravel()[tied] += run_first + run_last - 2 * np.arange(len(tied))
-        doubled /= (2 * self.size).astype(np.float32)
         return doubled, places

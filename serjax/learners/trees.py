@@ -23,9 +23,7 @@ class Level(NamedTuple):
     threshold: np.ndarray
 
 
-def grow_tree(
-    rng: np.random.Generator, x: np.ndarray, rows: np.ndarray, mass: np.ndarray, tried: int
-) -> list[Level]:
+def grow_tree(rng: np.random.Generator, x: np.ndarray, rows: np.ndarray, mass: np.ndarray, tried: int) -> list[Level]:
     """A tree on `x[rows]`, where `mass` holds each row's whole number of copies in the column of its class."""
     classes = mass.shape[1]
     codes, kind = np.unique(mass.sum(axis=1) * classes + mass.argmax(axis=1), return_inverse=True)

@@ -44,7 +44,7 @@ def test_tables_that_disagree_need_a_choice(tmp_path):
     db["heard"]["emotion"] = audformat.Column()
     db["heard"]["emotion"].set("neutral")
     db.save(str(tmp_path), storage_format="csv")
-    with pytest.raises(InputError, match="disagree.*heard"):
+    with pytest.raises(InputError, match=r"disagree.*heard"):
         load_corpus(tmp_path)
     assert load_corpus(tmp_path, labels="heard").classes == ("neutral",)
 

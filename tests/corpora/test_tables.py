@@ -77,7 +77,8 @@ def test_every_format_gives_the_same_matrix(tmp_path):
 
 
 def test_arff_quirks(tmp_path):
-    head = "% note\r\n@RELATION x\r\n@attribute name string\r\n@attribute frameIndex numeric\r\n@attribute 'a b' numeric\r\n"
+    head = "% note\r\n@RELATION x\r\n@attribute name string\r\n@attribute frameIndex numeric\r\n"
+    head += "@attribute 'a b' numeric\r\n"
     rows = "'one, two',0,1.5e-002,anger\r\n'it\\'s',0,2,?\r\nthree,0,3,unknown\r\n"
     (tmp_path / "t.arff").write_text(f"{head}@attribute class numeric\r\n@data\r\n{rows}{rows}")
     corpus = load_corpus(tmp_path / "t.arff")

@@ -73,7 +73,7 @@ def test_the_latex_compiles_and_names_stay_text(folder, tmp_path):
 def test_a_finished_run_is_replaced_only_when_asked_and_other_files_stay(results, folder, tmp_path):
     copy = shutil.copytree(folder, tmp_path / "run")
     (copy / "mine.txt").touch()
-    with pytest.raises(InputError, match="already holds run.json"):
+    with pytest.raises(InputError, match=r"already holds run\.json"):
         save_results(results, copy)
     save_results(results, copy, overwrite=True, report=False)
     assert sorted(path.name for path in copy.rglob("*.*")) == ["mine.txt", "predictions.csv", "results.csv", "run.json"]

@@ -1,0 +1,81 @@
+"""The docs' examples and the experiment scripts run, and the docs' links lead somewhere."""
+
+import re
+import runpy
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+import serjax
+from serjax.cli import main
+
+ROOT = Path(__file__).parents[1]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+
+
+def blocks(page, language):
+    return re.findall(rf"(?s)```{language}\n(.*?)```", page.read_text(encoding="utf-8"))
+
+
+@pytest.fixture
+def speech(manifest, tmp_path, monkeypatch):
+    """The folder that the docs' examples read, in the working folder."""
+    monkeypatch.chdir(tmp_path)
+    for clip in manifest.parent.glob("*.wav"):
+        (folder := tmp_path / "speech" / clip.name.split("_")[1]).mkdir(parents=True, exist_ok=True)
+        shutil.copy(clip, folder)
+
+
+def test_the_api_reference_is_current():
+    script = runpy.run_path(str(ROOT / "docs/make_api.py"))
+    assert script["PAGE"].read_text(encoding="utf-8") == script["reference"](), "run python docs/make_api.py"
+    assert set(re.findall(r"(?m)^### (\w+)", script["reference"]())) == set(serjax.__all__) - {"core"}
+
+
+def test_links_lead_to_files_and_headings_that_exist():
+    for page in PAGES:
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+            target = page.parent / file if file else page
+            assert target.exists(), f"{page.name}: {file}"
+            if anchor:
+                headings = re.findall(r"(?m)^#+ (.*)", target.read_text(encoding="utf-8"))
+                assert anchor in [re.sub(r"[^\w -]", "", text).replace(" ", "-").lower() for text in headings]
+
+
+def test_the_build_notes_name_functions_and_tests_that_exist():
+    code = "".join(
+        path.read_text(encoding="utf-8") for top in ("serjax", "tests") for path in ROOT.glob(f"{top}/**/*.py")
+    )
+    rows = re.findall(r"(?m)^\|[^|]*\|(.*`test_.*)", (ROOT / "BUILD_NOTES.md").read_text(encoding="utf-8"))
+    names = set(re.findall(r"`(\w+)`", "".join(rows)))
+    assert len(names) > 30
+    assert not names - set(re.findall(r"(?:def|class) (\w+)", code))
+
+
+@pytest.mark.parametrize("page", sorted(page for page in PAGES if blocks(page, "python")), ids=lambda page: page.name)
+def test_python_examples_run(page, speech, request):
+    for example in blocks(page, "python"):
+        if "whisper" in example:
+            request.getfixturevalue("whisper_tiny")
+        exec(example, {})
+
+
+def test_the_tutorial_ends_in_its_table(speech, capsys):
+    for line in "".join(blocks(ROOT / "docs/tutorial.md", "sh")).splitlines():
+        assert main([*shlex.split(line)[1:], "--quiet"]) == 0, line
+    assert "egemaps - is09" in capsys.readouterr().out
+    assert all(
+        Path(file).is_file() for file in re.findall(r"{(runs/.*)}", blocks(ROOT / "docs/tutorial.md", "latex")[0])
+    )
+
+
+@pytest.mark.parametrize(("script", "rows"), [("extend", ["centroids", "ensemble-median"]), ("sweep", ["tuned"])])
+def test_experiment_scripts_run(script, rows, manifest, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", [script, str(manifest)])
+    monkeypatch.setattr(serjax, "configure", lambda: None)
+    runpy.run_path(str(ROOT / f"experiments/{script}.py"))
+    output = capsys.readouterr().out
+    assert all(float(re.search(rf"(?m)^{row} +([\d.]+)", output)[1]) > 50 for row in rows)
