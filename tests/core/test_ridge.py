@@ -18,7 +18,10 @@ KEY = jax.random.key(0)
 def test_agrees_with_scikit_learns_kernel_ridge(counts):
     data = blobs(counts, spread=0.4)
     state, info = fit(KEY, data, RidgeLayout.plan(sum(counts), sum(counts)), 0.5, 0.25)
-    points, weights = scale(np.arcsinh(scale(data.x))), serjax.inverse_frequency_weights(data.counts)[data.labels]
+    points, weights = (
+        scale(np.arcsinh(scale(data.x.astype(float)))),
+        serjax.inverse_frequency_weights(data.counts)[data.labels],
+    )
     theirs = KernelRidge(alpha=0.5, kernel="rbf", gamma=0.25 / 20).fit(
         points, data.targets - 1 / 3, sample_weight=weights
     )
