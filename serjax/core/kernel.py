@@ -45,6 +45,8 @@ def fit_space(
 def gaussian_kernel(a: Float[Array, "m features"], b: Float[Array, "n features"], gamma: Any) -> Float[Array, "m n"]:
     """`exp(-gamma * mean squared difference)`."""
     a, b = a.astype(jnp.float32), b.astype(jnp.float32)
+    if len(a) == 1:  # For one clip, this is six times as fast as a product.
+        return jnp.exp(-gamma * ((a - b) ** 2).mean(axis=1))[None].astype(jnp.float32)
     distances = (a**2).sum(axis=1)[:, None] + (b**2).sum(axis=1) - 2 * matmul(a, b.T)
     return jnp.exp(-gamma / a.shape[1] * jnp.maximum(distances, 0)).astype(jnp.float32)
 
