@@ -97,6 +97,6 @@ def kmeans(
     state, _, _, passes = jax.lax.while_loop(
         lambda carry: ~(carry[1] & (carry[2] <= count // 1000)) & (carry[3] < _MOST_ITERATIONS),
         improve,
-        (start, False, count, 0),
+        (start, jnp.array(False), count, jnp.array(0)),
     )
     return Clustering(state.centres + origin, state.assignment, passes)
