@@ -17,7 +17,7 @@ fit = jax.jit(fit_svm, static_argnames="unit_range")
 def test_margins_agree_with_libsvm(features, spread):
     for seed, c in enumerate([0.001, 0.05, 1.0, 10.0]):
         data, test = blobs((120, 50, 30), features, seed, spread), blobs((40, 40, 40), features, 9, spread).x
-        state, info = fit(data._replace(x=data.x + 5), inverse_frequency_weights(data.counts), c)
+        state, info = fit(data._replace(x=data.x + 5), inverse_frequency_weights(data.counts), c, tolerance=2e-4)
         theirs = SVC(C=c, kernel="linear", class_weight="balanced", decision_function_shape="ovo", tol=1e-6)
         theirs.fit(data.x, data.labels)
         assert info.converged.all()

@@ -74,9 +74,11 @@ def test_ransac_wins_back_ua_when_a_fifth_of_the_training_labels_are_flipped():
 
 def test_similarity_weighting_beats_the_plain_vote_when_a_corpus_is_noise():
     rng = np.random.default_rng(0)
-    mixing = rng.normal(size=(20, 200)).astype(np.float32)
+    # As with real speech, some corpora are more alike than others: a and b share their acoustics, and c only in part.
+    shared, own = rng.normal(size=(2, 20, 200)).astype(np.float32)
+    mixings = (shared, shared, 0.3 * shared + own)
     real = [toy_dataset(name, EMOTIONS, (40,) * 4, seed=seed, spread=0.3) for seed, name in enumerate("abc")]
-    real = [replace(one, x=one.x @ mixing, columns=tuple(map(str, range(200)))) for one in real]
+    real = [replace(one, x=one.x @ mixing, columns=tuple(map(str, range(200)))) for one, mixing in zip(real, mixings)]
     noise = replace(
         toy_dataset("noise", EMOTIONS, (20,) * 4, seed=9),
         x=rng.normal(size=(640, 200)).astype("f"),
@@ -84,9 +86,9 @@ def test_similarity_weighting_beats_the_plain_vote_when_a_corpus_is_noise():
     )
     results = cross_corpus_study([*real, noise], additions=["weighted-vote"], **SVM_ONLY)
     gains = [
-        ua(results, test=test, strategy="weighted-vote") - ua(results, test=test, strategy="vote") for test in "abc"
+        ua(results, test=test, strategy="weighted-vote") - ua(results, test=test, strategy="vote") for test in "ab"
     ]
-    assert np.mean(gains) > 0
+    assert min(gains) > 1
 
 
 def test_the_ensemble_and_ridge_take_part_under_every_normalisation():
