@@ -66,9 +66,11 @@ def feature_sets() -> Table:
     for name, licence in LICENCES.items():
         options = ["--features", name, "--out", SCRATCH / "features.parquet", "--overwrite"]
         took = command("extract", CORPORA / "emodb", *options, SERJAX_CACHE=tempfile.mkdtemp(dir=SCRATCH))
-        datasets = [_dataset(folder.name, name) for folder in FOUR]
-        uas = [serjax.evaluate(dataset, modes=["per-clip"]).table["ua"][0] for dataset in datasets]
-        rows.append([f"`{name}`", f"{datasets[0].x.shape[1]:,}", took, licence, *(f"{ua:.1f}" for ua in uas)])
+        datasets = [serjax.extract(serjax.load_corpus(SCRATCH / "features.parquet"))]
+        # On two cores, whisper-small would take most of an hour for the other corpora.
+        datasets += [_dataset(folder.name, name) for folder in FOUR[1:] if name != "whisper-small"]
+        uas = [f"{serjax.evaluate(dataset, modes=['per-clip']).table['ua'][0]:.1f}" for dataset in datasets]
+        rows.append([f"`{name}`", f"{datasets[0].x.shape[1]:,}", took, licence, *uas, *["-"] * (4 - len(uas))])
     return rows
 
 
@@ -94,10 +96,7 @@ def cross_corpus_accuracy() -> Table:
             learners=["svm", "rf", "nb", "nb-exact"],
             additions=["weighted-vote"],
         ),
-        *(
-            [*row[:3], "", row[3], "", ""]
-            for row in (*ransac, *_mean_rows("emo_large", ["corpus"], learners=["ensemble"]))
-        ),
+        *([*row[:3], "", row[3], "", ""] for row in ransac),
     ]
 
 

@@ -17,11 +17,12 @@ from serjax.core.subsets import GROUPINGS, member_count, subset_size
 from serjax.errors import InputError, listing
 from serjax.features.extract import Dataset
 from serjax.files import PathLike
+from serjax.learners.checkpoint import Checkpoint
 from serjax.learners.contract import Learner, Normalizer, static
-from serjax.learners.jobs import Job, Task
+from serjax.learners.jobs import Job, Outcome
 from serjax.learners.linear import LinearSVM
 from serjax.learners.networks import MLP, Ensemble, SmoteMLP, Stacked, StackedState
-from serjax.learners.normalizers import CSHE, ZScore, normalized
+from serjax.learners.normalizers import CSHE, ZScore
 from serjax.learners.runner import run
 from serjax.learners.training_data import speaker_caveats
 from serjax.studies.ensemble_details import Members, cshe_example
@@ -30,8 +31,11 @@ from serjax.studies.results import Cell, Keys, Results
 from serjax.studies.within_corpus import Experiment, convergence_notes
 
 Fusion = Callable[[Array], Array]
+# A system's name and its grouping.
+System = tuple[str, str]
 
 _STACKING_FOLDS = 5
+_BYTES_A_TURN = 2**30
 
 
 class _Stackers(Learner):
@@ -114,18 +118,7 @@ def ensemble_study(
     record = describe_run("ensemble", [dataset], settings)
     systems = _systems(training, members, out_of_fold, learners or {}, FUSIONS | dict(fusions or {}))
     normalizers: dict[str, list[Normalizer]] = {"basic": [ZScore()], "cshe": [CSHE(cshe_target), ZScore()]}
-    tasks: dict[str, list[Task]] = {name: [] for name in normalizers}
-    for split, name in itertools.product(experiment.splits.folds, normalizers):
-        data = experiment.training_data(split)
-        tasks[name].append(Task(data._replace(x=normalized(data, *normalizers[name])), split.test))
-
-    grid = list(itertools.product(systems, normalizers))
-    jobs = [
-        Job(systems[system], task, seed) for system, name in grid for task in tasks[name] for seed in record["seeds"]
-    ]
-    outcomes = run(jobs, checkpoint=checkpoint_for(record, resume))
-    remaining = iter(outcomes)
-    by_fold = {cell: [[next(remaining) for _ in record["seeds"]] for _ in experiment.splits.folds] for cell in grid}
+    by_fold, example = _fit(experiment, systems, normalizers, record["seeds"], checkpoint_for(record, resume))
 
     cells: dict[Keys, Cell] = {}
     for ((system, grouping), name), found in by_fold.items():
@@ -145,15 +138,38 @@ def ensemble_study(
         *_repeated_classes(experiment),
         "CSHE uses each test speaker's own clips, without their labels.",
         *speaker_caveats(corpus.name, corpus.speakers, corpus.labels),
-        *convergence_notes(outcomes),
+        *convergence_notes([outcome for found in by_fold.values() for fold in found for outcome in fold]),
     ]
     record["claims"] = _claims(list(normalizers), [*(learners or {})], [*(fusions or {})])
     ensembles = {(grouping, name): found for ((_, grouping), name), found in by_fold.items() if grouping}
     inside = Members(experiment, record["seeds"], ensembles)
     record["ua_by_members"] = inside.ua_by_count()
-    record["cshe_example"] = cshe_example(experiment, {name: found[0].data.x for name, found in tasks.items()})
+    record["cshe_example"] = example
     keys, details = ("system", "grouping", "normalization"), {"subsets": inside.subsets, "members": inside.answers}
     return Results("ensemble", keys, corpus.classes, experiment.clips(), cells, record, details=details)
+
+
+def _fit(
+    experiment: Experiment,
+    systems: Mapping[System, Learner],
+    normalizers: Mapping[str, list[Normalizer]],
+    seeds: list[int],
+    checkpoint: Checkpoint | None,
+) -> tuple[dict[tuple[System, str], list[list[Outcome]]], dict[str, Any]]:
+    """The outcomes by fold and seed, and an example of CSHE. Every fold has its own matrices, so they take turns."""
+    folds, grid = experiment.splits.folds, list(itertools.product(systems, normalizers))
+    by_fold: dict[tuple[System, str], list[list[Outcome]]] = {cell: [] for cell in grid}
+    turns = -(-len(folds) * len(normalizers) * experiment.data.x.nbytes // _BYTES_A_TURN)
+    for turn, chosen in enumerate(np.array_split(np.arange(len(folds)), min(turns, len(folds)))):
+        tasks = {name: [experiment.task(folds[at], steps) for at in chosen] for name, steps in normalizers.items()}
+        if turn == 0:
+            example = cshe_example(experiment, {name: found[0].data.x for name, found in tasks.items()})
+        jobs = [Job(systems[system], task, seed) for system, name in grid for task in tasks[name] for seed in seeds]
+        outcomes = iter(run(jobs, checkpoint=checkpoint and checkpoint.stage(str(turn))))
+        for cell in grid:
+            by_fold[cell] += [[next(outcomes) for _ in seeds] for _ in chosen]
+        del tasks, jobs
+    return by_fold, example
 
 
 def _floor(head: str) -> float:
@@ -167,7 +183,7 @@ def _systems(
     out_of_fold: bool,
     own: Mapping[str, Learner],
     fusions: Mapping[str, Fusion],
-) -> dict[tuple[str, str], Learner]:
+) -> dict[System, Learner]:
     singles: dict[str, Learner] = {
         "baseline": MLP(training),
         "smote": SmoteMLP(training),

@@ -15,7 +15,7 @@ from serjax.features.extract import Dataset
 from serjax.learners.contract import Learner, Normalizer
 from serjax.learners.jobs import Job, Task
 from serjax.learners.networks import Ensemble
-from serjax.learners.normalizers import ZScore, normalized
+from serjax.learners.normalizers import ZScore
 from serjax.learners.runner import run
 from serjax.learners.splits import Split, without_shared_recordings
 from serjax.studies.record import describe_run
@@ -59,10 +59,7 @@ def sweep(
     candidates = [_with_settings(untuned, *pair) for pair in grid]
 
     def task(split: Split) -> Task:
-        data = experiment.training_data(split)
-        return Task(
-            data._replace(x=normalized(data, *([ZScore()] if normalizers is None else normalizers))), split.test
-        )
+        return experiment.task(split, [ZScore()] if normalizers is None else normalizers)
 
     def scores(pairs: list[tuple[Learner, Task]]) -> list[np.ndarray]:
         outcomes = iter(run([Job(*pair, seed) for pair in pairs for seed in record["seeds"]]))

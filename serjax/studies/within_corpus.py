@@ -11,7 +11,9 @@ from serjax.core.data import Data
 from serjax.corpora.corpus import Corpus
 from serjax.errors import InputError, listing
 from serjax.features.extract import Dataset
-from serjax.learners.jobs import Outcome
+from serjax.learners.contract import Normalizer
+from serjax.learners.jobs import Outcome, Task
+from serjax.learners.normalizers import normalized
 from serjax.learners.splits import Split, Splits, speaker_splits
 from serjax.learners.training_data import as_data, check_classes, labelled
 from serjax.studies.results import Cell
@@ -48,6 +50,10 @@ class Experiment:
 
     def training_data(self, split: Split) -> Data:
         return self.data._replace(mask=split.train, targets=self.data.targets * split.train[:, None])
+
+    def task(self, split: Split, normalizers: Sequence[Normalizer]) -> Task:
+        data = self.training_data(split)
+        return Task(data._replace(x=normalized(data, *normalizers)), split.test)
 
     def clips(self) -> pd.DataFrame:
         fold = np.full(len(self.dataset), "", object)

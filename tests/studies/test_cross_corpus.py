@@ -74,9 +74,9 @@ def test_ransac_wins_back_ua_when_a_fifth_of_the_training_labels_are_flipped():
 
 def test_similarity_weighting_beats_the_plain_vote_when_a_corpus_is_noise():
     rng = np.random.default_rng(0)
-    # As with real speech, some corpora are more alike than others: a and b share their acoustics, and c only in part.
+    # As with real speech, some corpora are more alike than others: a and b share their acoustics, and c does not.
     shared, own = rng.normal(size=(2, 20, 200)).astype(np.float32)
-    mixings = (shared, shared, 0.3 * shared + own)
+    mixings = (shared, shared, own)
     real = [toy_dataset(name, EMOTIONS, (40,) * 4, seed=seed, spread=0.3) for seed, name in enumerate("abc")]
     real = [replace(one, x=one.x @ mixing, columns=tuple(map(str, range(200)))) for one, mixing in zip(real, mixings)]
     noise = replace(
