@@ -5,7 +5,6 @@
 The folder holds crema-d, emodb, nemo and ravdess. With no group named, all are run.
 """
 
-import re
 import sys
 
 import serjax
@@ -24,5 +23,6 @@ for name in sys.argv[1:] or GROUPS:
     table = "".join(f"| {' | '.join(map(str, row))} |\n" for row in (header, ["---"] * len(header), *rows))
     print(f"{name}\n{table}", flush=True)
     for page in DOCS.glob("*.md"):
-        parts = re.split(rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", page.read_text(encoding="utf-8"))
-        page.write_text(table.join(parts), encoding="utf-8")
+        before, marker, rest = page.read_text(encoding="utf-8").partition(f"<!-- {name} -->\n")
+        if marker:
+            page.write_text(before + marker + table + rest[rest.index("<!-- end -->") :], encoding="utf-8")

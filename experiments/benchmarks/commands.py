@@ -193,13 +193,15 @@ def scale() -> Table:
             "`evaluate`": ["evaluate", tables[0], *split],
         }.items():
             found.setdefault(work, []).extend(
-                cold_and_warm("-m", "serjax", *arguments) if times == 1 else [command(*arguments)]
+                cold_and_warm("-m", "serjax", *arguments)
+                if times == 1
+                else [command(*arguments, JAX_COMPILATION_CACHE_DIR=tempfile.mkdtemp(dir=SCRATCH))]
             )
     rows = [
-        [work, *runs, ratio(runs[2], runs[1]), f"{runs[2].gibibytes / runs[1].gibibytes:.1f}x"]
+        [work, *runs, ratio(runs[2], runs[0]), f"{runs[2].gibibytes / runs[0].gibibytes:.1f}x"]
         for work, runs in found.items()
     ]
-    return [["work", "18,216 clips, cold", "warm", "182,160 clips", "time over warm", "memory"], *rows]
+    return [["work", "18,216 clips, cold", "warm", "182,160 clips, cold", "time, cold over cold", "memory"], *rows]
 
 
 def extract_scale() -> Table:
