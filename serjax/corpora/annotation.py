@@ -63,9 +63,11 @@ def _numbers(role: str, cells: list[str], place: Callable[[int], str], delimiter
 
 
 def _with_whole_times(clips: pd.DataFrame, place: Callable[[int], str]) -> pd.DataFrame:
-    """Either both times or neither: a missing start is 0, and a missing end is NaN for the end of the file."""
+    """Either both times or neither: a whole file starts at 0, and a missing end is NaN for the end of the file."""
     if "start" not in clips and "end" not in clips:
         return clips
+    if {"start", "end"} <= set(clips) and len(lost := np.flatnonzero(clips["start"].isna() & clips["end"].notna())):
+        raise InputError(f"{place(lost[0])}: there is an end but no start. Write 0 for the beginning of the file")
     start = clips["start"].fillna(0.0) if "start" in clips else 0.0
     clips = clips.assign(start=start, end=clips.get("end", np.nan))
     backwards = np.flatnonzero(clips["end"] <= clips["start"])

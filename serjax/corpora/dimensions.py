@@ -83,10 +83,14 @@ def _read_label_map(path: Path) -> dict[str, str]:
         roles = find_roles(header, {}, str(path))
         if not {"label", *DIMENSIONS} <= set(roles):
             raise InputError(f"{path}: a label map needs the columns label, arousal and valence")
-        return {
-            from_text(cells[roles["label"]]): "".join(sign(cells[roles[name]]) for name in DIMENSIONS)
-            for _, cells in rows
-        }
+        found: dict[str, str] = {}
+        for line, cells in rows:
+            label, signs = from_text(cells[roles["label"]]), "".join(sign(cells[roles[name]]) for name in DIMENSIONS)
+            if not label or found.setdefault(canonical(label), signs) != signs:
+                raise InputError(f"{path}, line {line}: the label {label!r} is empty, or has other signs further up")
+    if not found:
+        raise InputError(f"{path}: there is a header but no rows")
+    return found
 
 
 def _signs(label: str, text: str) -> str:

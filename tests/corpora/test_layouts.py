@@ -116,3 +116,12 @@ def test_options_apply_to_the_corpora_that_they_fit(tmp_path):
     )
     with pytest.raises(InputError, match="no corpus has the class 'smug'"):
         load_corpora([known, own], drop=["smug"])
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"), [("tense,+,-\nTense,+,+\n", "line 3"), (",+,-\n", "line 2"), ("", "no rows")]
+)
+def test_a_label_map_that_is_empty_or_contradicts_itself_is_refused(tmp_path, rows, cause):
+    (tmp_path / "map.csv").write_text(f"label,arousal,valence\n{rows}")
+    with pytest.raises(InputError, match=cause):
+        parse_label_map(str(tmp_path / "map.csv"))

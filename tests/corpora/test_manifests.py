@@ -116,3 +116,12 @@ def test_votes_are_read_and_merged_with_their_classes(tmp_path, header):
 
 def test_votes_alone_give_labels_except_for_ties(tmp_path):
     assert load(tmp_path, "file,speaker,votes_a,votes_b\n1.wav,1,3,1\n2.wav,1,2,2\n").labels.tolist() == ["a", ""]
+
+
+def test_a_segment_that_lost_its_start_is_refused_but_a_whole_file_needs_none(tmp_path):
+    head = "file,speaker,label,start,end\na.wav,1,anger,2,3\n"
+    (tmp_path / "m.csv").write_text(f"{head}b.wav,1,fear,,\n")
+    assert load_corpus(tmp_path / "m.csv").clips["start"].tolist() == [2, 0]
+    (tmp_path / "m.csv").write_text(f"{head}b.wav,1,fear,n/a,9\n")
+    with pytest.raises(InputError, match="line 3: there is an end but no start"):
+        load_corpus(tmp_path / "m.csv")
