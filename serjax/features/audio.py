@@ -1,20 +1,23 @@
-"""Any recording as 16 kHz mono float32."""
+"""Any recording as 16 kHz mono float32: through libsndfile where it can, which is faster, and otherwise PyAV."""
 
 import functools
-import io
+import itertools
 import os
-import re
-import shutil
-import subprocess
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 import numpy as np
 import soundfile
 import soxr
 
 from serjax.errors import InputError
+from serjax.features.containers import is_cut_short, mp3_states_its_length
+from serjax.features.extractor import PAST_THE_END
+
+if TYPE_CHECKING:
+    from av import AudioFrame, Packet
+    from av.container import InputContainer
 
 RATE = 16000
 SHORTEST_SECONDS = 0.025
@@ -23,9 +26,8 @@ LONGEST_SECONDS = 4 * 3600
 _LARGEST_SAMPLE = 32767 / 32768
 _END_TOLERANCE_SECONDS = 0.05
 _BLOCK_FRAMES = 2**22
-# Writers that cannot seek leave a size of 2 GiB or more in the header.
-_PLACEHOLDER_SIZE = 0x7F000000
-_SHORTER_THAN_DECLARED = re.compile(r"^ ?(?:data|SSND) : (\d+) \(should be (\d+)\)", re.MULTILINE)
+# A compressed frame draws on those before it, so decoding starts this much early.
+_LEAD_SECONDS = 1
 _TRUNCATED = "truncated: it holds less audio than its header declares"
 
 
@@ -89,108 +91,144 @@ def read_audio(path: str, start: float = 0.0, end: float = np.nan) -> Audio:
     """Decodes a file, or its part from `start` to `end` seconds. The format is told from the content."""
     try:
         with open(path, "rb") as stream:
-            if not stream.read(1):
-                raise InputError("the file is empty")
-        try:
-            file = soundfile.SoundFile(path if os.name == "nt" else os.fsencode(path))
-        except (soundfile.LibsndfileError, TypeError):
-            return _decode_with_ffmpeg(path, start, end)
-        with file:
-            # A FLAC file that was written to a pipe has no length, and soundfile cannot read it.
-            return _decode(file, path, start, end) if file.frames < 2**62 else _decode_with_ffmpeg(path, start, end)
+            _check_whole(stream)
+            if file := _open_with_libsndfile(path, stream):
+                with file:
+                    if file.seekable() or not start:
+                        return _decode(file, start, end)
+                signal, rate = _whole(path, os.stat(path).st_ctime_ns)
+                _check_inside(start, end, len(signal) / RATE)
+                last = None if np.isnan(end) else round(end * RATE)
+                return Audio(prepare_signal(signal[round(start * RATE) : last], RATE), rate)
+            return _decode_with_av(stream, start, end)
     except OSError as error:
         raise InputError(str(error.strerror or error).lower()) from error
     except soundfile.LibsndfileError as error:
         raise InputError("truncated or damaged: decoding stopped part of the way") from error
 
 
-def _decode(file: soundfile.SoundFile, path: str, start: float, end: float) -> Audio:
-    sizes = _SHORTER_THAN_DECLARED.search(file.extra_info)
-    if sizes and int(sizes[2]) + 1 < int(sizes[1]) < _PLACEHOLDER_SIZE:
+@functools.lru_cache(maxsize=1)
+def _whole(path: str, edition: int) -> Audio:
+    """GSM and some ADPCM cannot be searched, so the last such file is kept for its further segments."""
+    return read_audio(path)
+
+
+def duration(path: str) -> float:
+    """A recording's length in seconds, from its header where that can be trusted."""
+    with suppress(OSError), open(path, "rb") as stream:
+        if file := _open_with_libsndfile(path, stream):
+            with file:
+                return file.frames / file.samplerate
+    return len(read_audio(path).signal) / RATE
+
+
+def _check_whole(stream: BinaryIO) -> None:
+    head = stream.read(64)
+    if not head:
+        raise InputError("the file is empty")
+    if head.startswith(b"version https://git-lfs"):
+        raise InputError("a Git LFS pointer, not the audio: run git lfs pull")
+    if is_cut_short(stream):
         raise InputError(_TRUNCATED)
-    if "lacks an end-of-stream bit" in file.extra_info and "Junk after the last page" in file.extra_info:
-        raise InputError(_TRUNCATED)
-    if file.format == "MP3" and not _states_its_length(path):
-        status = os.stat(path)
-        whole = _unindexed_mp3(path, (status.st_ino, status.st_size, status.st_ctime_ns))
-        return whole._replace(signal=whole.signal[slice(*_span(start, end, len(whole.signal), RATE))].copy())
-    first, last = _span(start, end, file.frames, file.samplerate)
-    # An MP3 frame draws on those before it, so decoding starts a second early.
-    lead = min(first, file.samplerate) * (file.format == "MP3")
+
+
+def _open_with_libsndfile(path: str, stream: BinaryIO) -> soundfile.SoundFile | None:
+    """None for what it cannot read, and where it would guess the length and silently stop there."""
+    try:
+        file = soundfile.SoundFile(path if os.name == "nt" else os.fsencode(path))
+    except (soundfile.LibsndfileError, TypeError):
+        return None
+    if 0 < file.frames < 2**62 and (file.format != "MP3" or mp3_states_its_length(stream)):
+        return file
+    file.close()
+    return None
+
+
+def _decode(file: soundfile.SoundFile, start: float, end: float) -> Audio:
+    rate = file.samplerate
+    _check_inside(start, end, file.frames / rate)
+    first, last = round(start * rate), file.frames if np.isnan(end) else min(round(end * rate), file.frames)
+    _check_length((last - first) / rate)
+    lead = min(first, _LEAD_SECONDS * rate) * (file.format == "MP3")
     if first > lead:
         file.seek(first - lead)
     # An MP3 is read in one call, because soundfile seeks between calls and that disturbs the decoder.
-    if file.samplerate == RATE or last - first <= _BLOCK_FRAMES or file.format == "MP3":
-        samples, rate = file.read(lead + last - first, dtype="float32")[lead:], file.samplerate
+    if rate == RATE or last - first <= _BLOCK_FRAMES or file.format == "MP3":
+        samples = file.read(lead + last - first, dtype="float32")[lead:]
     else:
-        resampler = soxr.ResampleStream(file.samplerate, RATE, file.channels)
-        blocks = [resampler.resample_chunk(b) for b in file.blocks(_BLOCK_FRAMES, frames=last - first, dtype="float32")]
-        samples, rate = np.concatenate([*blocks, resampler.resample_chunk(blocks[0][:0], last=True)]), RATE
+        sizes = np.diff([*range(first, last, _BLOCK_FRAMES), last]).tolist()
+        samples, rate = _resampled((file.read(size, "float32", always_2d=True), rate) for size in sizes)[0], RATE
     if len(samples) / rate < (last - first) / file.samplerate - 2 * _END_TOLERANCE_SECONDS:
         raise InputError(_TRUNCATED)
     return Audio(prepare_signal(samples, rate), file.samplerate)
 
 
-def _span(start: float, end: float, frames: int, rate: int) -> tuple[int, int]:
-    if start > frames / rate or end > frames / rate + _END_TOLERANCE_SECONDS:
-        raise InputError(f"the segment goes past the end of the recording, at {frames / rate:.2f} s")
-    first, last = round(start * rate), frames if np.isnan(end) else min(round(end * rate), frames)
-    _check_length((last - first) / rate)
-    return first, last
+def _check_inside(start: float, end: float, seconds: float) -> None:
+    if start > seconds or end > seconds + _END_TOLERANCE_SECONDS:
+        raise InputError(f"{PAST_THE_END}, at {seconds:.2f} s")
 
 
-def _states_its_length(path: str) -> bool:
-    """Whether the first frame of an MP3, after any ID3 tag, is a Xing or Info header."""
-    with open(path, "rb") as stream:
-        head = stream.read(10)
-        stream.seek(
-            10 + sum(byte << shift for byte, shift in zip(head[6:], (21, 14, 7, 0))) if head[:3] == b"ID3" else 0
-        )
-        return bool(re.search(b"Xing|Info", stream.read(64)))
+def _resampled(blocks: Iterable[tuple[np.ndarray, int]]) -> tuple[np.ndarray, int]:
+    """Blocks of `(frames, channels)` joined at 16 kHz, so that a long file is never held at its own rate."""
+    parts: list[np.ndarray] = []
+    for block, rate in blocks:
+        if not parts:
+            resampler = soxr.ResampleStream(rate, RATE, block.shape[1])
+        parts.append(resampler.resample_chunk(block))
+    if not parts:
+        return np.zeros(0, np.float32), RATE
+    return np.concatenate([*parts, resampler.resample_chunk(block[:0], last=True)]), rate
 
 
-@functools.lru_cache(maxsize=1)
-def _unindexed_mp3(path: str, edition: tuple[int, ...]) -> Audio:
-    """libsndfile guesses such a file's length from its size and first bit rate, and silently stops there.
+def _decode_with_av(stream: BinaryIO, start: float, end: float) -> Audio:
+    import av
 
-    Empty ID3 padding raises the guess above any true length, as bit rates differ at most twentyfold. The file cannot
-    be searched, so the last one is kept for its further segments.
-    """
-    content = Path(path).read_bytes()
-    padding = min(20 * len(content), 2**28 - 1)
-    tag = b"ID3\3\0\0" + bytes(padding >> shift & 127 for shift in (21, 14, 7, 0)) + bytes(padding)
-    with soundfile.SoundFile(io.BytesIO(tag + content)) as file:
-        samples = file.read(min(file.frames, (LONGEST_SECONDS + 1) * file.samplerate), dtype="float32")
-        return Audio(prepare_signal(samples, file.samplerate), file.samplerate)
-
-
-def duration(path: str) -> float:
-    """A recording's length in seconds, from its header where that can be trusted."""
-    with suppress(soundfile.LibsndfileError, TypeError, OSError, UnicodeError):
-        header = soundfile.info(path)
-        if header.frames < 2**62 and (header.format != "MP3" or _states_its_length(path)):
-            return header.duration
-    return len(read_audio(path).signal) / RATE
+    stream.seek(0)
+    try:
+        # With no protocol allowed, a playlist cannot name a URL or another file.
+        with av.open(stream, "r", container_options={"protocol_whitelist": "none"}) as container:
+            if not container.streams.audio:
+                raise InputError("it has no sound track")
+            samples, rate = _resampled(_av_blocks(container, start, end))
+    except (av.FFmpegError, OSError) as error:
+        raise InputError("not audio, or truncated or damaged") from error
+    return Audio(prepare_signal(samples, RATE), rate)
 
 
-def _decode_with_ffmpeg(path: str, start: float, end: float) -> Audio:
-    ffmpeg = shutil.which("ffmpeg")
-    if ffmpeg is None:
-        raise InputError(
-            "not readable as WAV, FLAC, MP3, OGG or AIFF. Video and M4A need ffmpeg, which is not installed"
-        )
-    seconds = LONGEST_SECONDS + 1 if np.isnan(end) else min(end - start, LONGEST_SECONDS + 1)
-    # The prefix and the whitelist keep a file's name or content from naming a URL.
-    source = ["-protocol_whitelist", "file", *(["-ss", str(start)] if start else []), "-i", f"file:{path}"]
-    output = ["-t", str(seconds), "-map", "0:a:0", "-ar", str(RATE), "-c:a", "pcm_f32be", "-f", "au", "-"]
-    done = subprocess.run([ffmpeg, "-nostdin", "-hide_banner", "-xerror", *source, *output], capture_output=True)
-    report = done.stderr.decode(errors="replace")
-    stored = re.search(r"Audio: .*?(\d+) Hz", report)
-    if done.returncode or not stored:
-        raise InputError(
-            "it has no sound track" if "Video:" in report and not stored else "not audio, or truncated or damaged"
-        )
-    samples, _ = soundfile.read(io.BytesIO(done.stdout), dtype="float32")
-    if len(samples) / RATE < end - start - _END_TOLERANCE_SECONDS:
-        raise InputError("the segment goes past the end of the recording")
-    return Audio(prepare_signal(samples, RATE), int(stored[1]))
+def _av_blocks(container: "InputContainer", start: float, end: float) -> Iterator[tuple[np.ndarray, int]]:
+    import av
+
+    track, as_floats, reached = container.streams.audio[0], av.AudioResampler("fltp"), 0.0
+    tick, packets, lead = float(track.time_base or 1), container.demux(track), []
+    if start > 2 * _LEAD_SECONDS and (opening := _first_whole_frames(packets)):
+        origin = opening[0].pts or 0
+        container.seek(origin + int((start - _LEAD_SECONDS) / tick), stream=track)
+        packets = container.demux(track)
+        lead = _first_whole_frames(packets)
+        reached = ((lead[0].pts or 0) - origin) * tick if lead else 0
+    frames = itertools.chain(lead, (frame for packet in packets for frame in packet.decode()))
+    for frame in (part for whole in frames for part in as_floats.resample(whole)):
+        first = max(round((start - reached) * frame.rate), 0)
+        last = frame.samples if np.isnan(end) else round((end - reached) * frame.rate)
+        if first < min(last, frame.samples):
+            yield np.ascontiguousarray(frame.to_ndarray().T[first:last]), frame.rate
+        reached += frame.samples / frame.rate
+        if reached >= end:
+            return
+        _check_length(max(reached - start, SHORTEST_SECONDS))
+    # Only MP4's index gives the length of the sound itself. Elsewhere it is an estimate.
+    stated = (track.duration or 0) * tick if "mp4" in container.format.name else 0
+    if 0 < reached < stated - 5 * _END_TOLERANCE_SECONDS:
+        raise InputError(_TRUNCATED)
+    _check_inside(start, end, reached or (container.duration or 0) / av.time_base)
+
+
+def _first_whole_frames(packets: Iterable["Packet"]) -> list["AudioFrame"]:
+    """A search may end in the middle of a frame."""
+    import av
+
+    for packet in packets:
+        with suppress(av.InvalidDataError):
+            if frames := packet.decode():
+                return frames
+    return []

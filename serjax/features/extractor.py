@@ -7,9 +7,13 @@ import numpy as np
 
 from serjax.errors import InputError
 from serjax.features.cache import KEY_BYTES, digest
+from serjax.features.landmarks import LANDMARK, MOST_LANDMARKS, find_landmarks
 
-# What is kept of each clip's audio: a digest of its decoded samples, its length, and the rate it was stored at.
-RECORDING = np.dtype([("digest", f"V{KEY_BYTES}"), ("seconds", "<f4"), ("rate", "<i4")])
+# What is kept of each clip's audio. `digest` is of its decoded samples, and `rate` is the one it was stored at.
+RECORDING = np.dtype(
+    [("digest", f"V{KEY_BYTES}"), ("seconds", "<f4"), ("rate", "<i4"), ("landmarks", LANDMARK, MOST_LANDMARKS)]
+)
+PAST_THE_END = "the segment goes past the end of the recording"
 
 
 class Clip(NamedTuple):
@@ -55,7 +59,7 @@ class Extractor(Protocol):
 class Decoded(NamedTuple):
     positions: list[int]
     signals: list[np.ndarray]
-    recordings: list[tuple[bytes, float, int]]
+    recordings: list[tuple[bytes, float, int, np.ndarray]]
     problems: dict[int, str]
 
 
@@ -68,7 +72,7 @@ def decode(clips: Sequence[Clip], first: int = 0) -> Decoded:
         try:
             signal, rate = read_audio(*clip)
             decoded.signals.append(signal)
-            decoded.recordings.append((digest(signal.data), len(signal) / RATE, rate))
+            decoded.recordings.append((digest(signal.data), len(signal) / RATE, rate, find_landmarks(signal, RATE)))
             decoded.positions.append(position)
         except InputError as error:
             decoded.problems[position] = str(error)

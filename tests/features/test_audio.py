@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 
+import av
 import numpy as np
 import pytest
 import soundfile
@@ -68,7 +69,7 @@ def test_a_long_file_is_resampled_in_blocks_to_the_same_signal(tmp_path, monkeyp
     np.testing.assert_allclose(read_audio(path).signal, whole, atol=1e-6)
 
 
-@pytest.mark.parametrize("suffix", ["wav", "flac", "mp3", "ogg", "aiff"])
+@pytest.mark.parametrize("suffix", ["wav", "flac", "mp3", "ogg", "aiff", "nist", "au", "rf64", "w64", "caf"])
 def test_a_truncated_file_is_refused(tmp_path, suffix):
     path = tmp_path / f"a.{suffix}"
     written(path, np.random.default_rng(0).normal(0, 0.1, 80000))
@@ -112,8 +113,44 @@ def test_what_ffmpeg_writes_is_read_whole(tmp_path, name, options):
     assert len(read_audio(str(tmp_path / name), 0.5, 1.5).signal) == pytest.approx(16000, abs=20)
 
 
-def test_without_ffmpeg_the_message_says_so(tmp_path, monkeypatch):
-    (tmp_path / "a.m4a").write_bytes(b"\0\0\0\x20ftypM4A " + bytes(100))
+@pytest.mark.parametrize(("name", "codec"), [("a.m4a", "aac"), ("a.avi", "pcm_s16le"), ("a.mkv", "flac")])
+def test_video_containers_need_no_installed_program_and_are_cut_where_asked(tmp_path, monkeypatch, name, codec):
     monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(InputError, match="need ffmpeg"):
-        read_audio(str(tmp_path / "a.m4a"))
+    path, signal = tmp_path / name, tone(seconds=8.0)
+    with av.open(path, "w") as container:
+        track = container.add_stream(codec, 16000, layout="mono")
+        for at in range(0, len(signal), 1000):
+            frame = av.AudioFrame.from_ndarray(signal[None, at : at + 1000].astype("f"), "flt", "mono")
+            frame.rate, frame.pts = 16000, at
+            container.mux(track.encode(frame))
+        container.mux(track.encode())
+    np.testing.assert_allclose(read_audio(str(path)).signal[: len(signal)], signal, atol=0.05)
+    np.testing.assert_allclose(read_audio(str(path), 5, 6).signal, signal[80000:96000], atol=0.05)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(InputError, match="truncated"):
+        read_audio(str(path))
+
+
+@pytest.mark.parametrize("subtype", ["GSM610", "G721_32"])
+def test_a_segment_of_a_file_that_cannot_be_searched(tmp_path, subtype):
+    path = written(tmp_path / "a.wav", subtype=subtype)
+    np.testing.assert_array_equal(read_audio(path, 1, 1.5).signal, soundfile.read(path, dtype="f4")[0][16000:24000])
+
+
+@pytest.mark.parametrize(("riff", "data"), [(64044, 64000), (64036, 64004), (64036, 64044), (2**32 - 1,) * 2, (36, 0)])
+def test_a_wav_with_slightly_wrong_or_unfinished_sizes_is_read_whole(tmp_path, riff, data):
+    expected, content = read_audio(written(tmp_path / "a.wav")).signal, bytearray((tmp_path / "a.wav").read_bytes())
+    content[4:8], content[40:44] = riff.to_bytes(4, "little"), data.to_bytes(4, "little")
+    (tmp_path / "a.wav").write_bytes(content)
+    np.testing.assert_array_equal(read_audio(str(tmp_path / "a.wav")).signal, expected)
+
+
+def test_a_pointer_or_a_playlist_is_not_audio(tmp_path):
+    written(tmp_path / "other.wav")
+    for text, message in (
+        ("version https://git-lfs.github.com/spec/v1", "Git LFS"),
+        ("ffconcat version 1.0\nfile other.wav", "not audio"),
+    ):
+        (tmp_path / "a.wav").write_text(f"{text}\n")
+        with pytest.raises(InputError, match=message):
+            read_audio(str(tmp_path / "a.wav"))
