@@ -22,8 +22,17 @@ def _given(arguments: Namespace, names: str) -> dict[str, Any]:
 
 
 def _reading_options(arguments: Namespace) -> dict[str, Any]:
-    pairs = {"columns": dict(arguments.column), "merge": dict(arguments.merge)}
-    return _given(arguments, "labels pattern drop keep assume_speakers") | pairs
+    pairs: dict[str, Any] = {"columns": dict(arguments.column), "merge": dict(arguments.merge)}
+    pairs["labels"] = ",".join(arguments.labels) or None
+    return _given(arguments, "pattern drop keep assume_speakers") | pairs | _feature_columns(arguments, joined=False)
+
+
+def _feature_columns(arguments: Namespace, joined: bool) -> dict[str, Any]:
+    """They are of the table that --features names if there is one, and otherwise of the corpus."""
+    from serjax.features.sets import names_a_table
+
+    has_table = names_a_table(getattr(arguments, "features", None) or "")
+    return {"feature_columns": arguments.feature_columns} if has_table == joined else {}
 
 
 def _corpus(arguments: Namespace, source: str) -> "Corpus":
@@ -32,7 +41,8 @@ def _corpus(arguments: Namespace, source: str) -> "Corpus":
 
 def _dataset(arguments: Namespace, corpus: "Corpus") -> "Dataset":
     skip, default = arguments.skip_unreadable, arguments.default_features
-    return serjax.extract(corpus, arguments.features, skip_unreadable=skip, default=default)
+    named = _feature_columns(arguments, joined=True)
+    return serjax.extract(corpus, arguments.features, skip_unreadable=skip, default=default, **named)
 
 
 def _study(arguments: Namespace, study: Callable[[], "Results"], out: Path | str | None = None) -> None:
@@ -164,16 +174,16 @@ def train(arguments: Namespace) -> None:
 
 
 def predict(arguments: Namespace) -> None:
+    from serjax.corpora.columns import Wanted
     from serjax.recognizer.recordings import as_corpus
     from serjax.reports.recognizer import format_predictions
 
     model = serjax.load_model(arguments.model)
     model = model.with_features(arguments.features) if arguments.features else model
-    reading = _given(arguments, "pattern assume_speakers")
-    reading["columns"] = dict(arguments.column)
-    enrolment = as_corpus(arguments.enrol, **reading) if arguments.enrol else None
+    reading = Wanted(dict(arguments.column), known_features=model.columns), arguments.pattern, arguments.assume_speakers
+    enrolment = as_corpus(arguments.enrol, *reading) if arguments.enrol else None
     options = _given(arguments, "mode prior window skip_unreadable")
-    table = model.predict(as_corpus(arguments.audio, **reading), enrolment=enrolment, **options)
+    table = model.predict(as_corpus(arguments.audio, *reading), enrolment=enrolment, **options)
     if model.about["synthetic"]:
         log.warning("this model was trained on synthetic audio")
     for line in table.attrs["skipped"]:

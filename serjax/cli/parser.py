@@ -53,10 +53,21 @@ def _reading(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("reading the corpus").add_argument
     add(
         "--labels",
-        help="acted or voice (CREMA-D), 5 or 2 (FAU-Aibo), an audformat table, or a feature table's manifest",
+        action="append",
+        default=[],
+        help="acted or voice (CREMA-D), 5 or 2 (FAU-Aibo), audformat tables as [DATABASE=]TABLE,..., or a feature "
+        "table's manifest",
     )
     add("--pattern", help="where speaker and label stand in each path, as in '{label}/{speaker}_*'")
-    add("--column", metavar="ROLE=NAME", help="a table's name for a column, as in speaker=actor", **_PAIRS)
+    add(
+        "--column", metavar="ROLE=NAME", help="a table's name for a column, as in speaker=actor or split=none", **_PAIRS
+    )
+    add(
+        "--feature-columns",
+        metavar="NAME,...",
+        help="which of a table's columns are features, as in 'mfcc*,pitch'",
+        **_NAMES,
+    )
     add("--merge", metavar="OLD=NEW", help="merge a class into another, as in excited=happy", **_PAIRS)
     add("--drop", metavar="CLASS,...", help="leave these classes out", **_NAMES)
     add("--keep", metavar="CLASS,...", help="use only these classes", **_NAMES)

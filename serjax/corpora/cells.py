@@ -1,14 +1,50 @@
 """How text and numbers are spelled in the cells of a table, on the way in and on the way out."""
 
 import re
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterable, Sequence
 
 import numpy as np
+import pandas as pd
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _PLAIN_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 _MAYBE_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _CLOCK = re.compile(r"(?:(\d+) days?,?\s*)?(?:(?:(\d+):)?(\d+):(\d+(?:[.,]\d+)?))?")
+# As people, R, pandas, Excel, SQL, Weka and SPSS write it.
+_MISSING = re.compile(
+    r"\?*|--?|[.\N{EN DASH}\N{EM DASH}]|#?n/?a|n\.a\.|<na>|-?nan|nat|none|\(?null\)?|\\n|nil|missing|unk(nown)?"
+    r"|undefined|\(blank\)|#(value|ref|div/0|null|num)!|#name\?",
+    re.IGNORECASE,
+)
+_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"))
+
+
+def is_missing(cell: str) -> bool:
+    return bool(_MISSING.fullmatch(cell.strip()))
+
+
+def folded(name: str) -> str:
+    """One form for all that differ only in case, Unicode form, spacing or invisible letters.
+
+    >>> folded("Zoe\\u0308  B") == folded("ZOË b")
+    True
+    """
+    plain = name if name.isascii() else unicodedata.normalize("NFKC", name).translate(_INVISIBLE)
+    return " ".join(plain.casefold().split())
+
+
+def spell(column: Iterable[object]) -> list[str]:
+    """A typed column as the text that a CSV file would hold."""
+
+    def spelled(cell: object) -> str:
+        if isinstance(cell, float | np.floating) and cell.is_integer():
+            return str(int(cell))
+        if cell is None or cell is pd.NA or cell != cell:
+            return ""
+        return (cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)).strip()
+
+    return [spelled(cell) for cell in column]
 
 
 def as_text(cell: str) -> str:

@@ -11,14 +11,22 @@ from serjax.errors import InputError
 
 VOTES = "votes_"
 DIMENSIONS = ("arousal", "valence")
+COPY_OF = "copy_of"
+
+
+def is_role(column: str) -> bool:
+    """Whether serjax gives a meaning to this column of `Corpus.clips`. The others are metadata."""
+    roles = ("file", "path", "start", "end", "speaker", "label", "split", "fold", *DIMENSIONS)
+    return column in roles or column.startswith(VOTES)
 
 
 @dataclass(frozen=True, eq=False)
 class FeatureMatrix:
-    """One row of float32 features a clip, and the name of each column."""
+    """One row of float32 features a clip, the name of each column, and the corpus's note that tells of them."""
 
     values: np.ndarray
     columns: tuple[str, ...]
+    note: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,11 +37,12 @@ class Corpus:
         name: Short name, as tables show it.
         clips: One row a clip. `file` is always there. The others are there when the source has them: `path`
             (the audio), `start` and `end` (seconds), `speaker`, `label`, `split`, `fold`, `arousal`, `valence`
-            and a `votes_<class>` column for each class.
+            and a `votes_<class>` column for each class. Any further columns are the source's metadata.
         table: The features, when the source was a feature table.
         notes: What a reader of the results should know about how the source was read.
         synthetic: Whether the audio was synthesised, so that figures from it say nothing about speech.
         origin: The arguments with which `load_corpus` read it.
+        doubt: Why the source's own features cannot be used. It is no error until they are asked for.
     """
 
     name: str
@@ -42,13 +51,14 @@ class Corpus:
     notes: tuple[str, ...] = ()
     synthetic: bool = False
     origin: dict[str, Any] = field(default_factory=dict)
+    doubt: str = ""
 
     def __len__(self) -> int:
         return len(self.clips)
 
     @cached_property
     def speakers(self) -> np.ndarray:
-        """Each clip's speaker id, as text."""
+        """Each clip's speaker id, as text. It is empty for a clip whose speaker is unknown."""
         if "speaker" not in self.clips:
             raise InputError(
                 f"{self.name}: the speakers are unknown, so they cannot be kept apart. Give a speaker column, or "
@@ -74,6 +84,11 @@ class Corpus:
         """The corpus of these rows, given as indices or as a mask."""
         table = self.table and replace(self.table, values=self.table.values[rows])
         return replace(self, clips=self.clips.iloc[rows].reset_index(drop=True), table=table)
+
+    def without_table(self) -> "Corpus":
+        """The corpus as a manifest, for features that come from elsewhere."""
+        notes = tuple(note for note in self.notes if self.table is None or note != self.table.note)
+        return replace(self, table=None, notes=notes, doubt="")
 
     def noting(self, *notes: str) -> "Corpus":
         """The same corpus with further notes."""

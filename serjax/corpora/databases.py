@@ -1,97 +1,187 @@
-"""audformat databases, from a folder or by name through audb."""
+"""audformat databases, from a folder or by name through audb.
 
+The folder is read without audformat, which prefers pickles to tables and lets the header's YAML run code.
+"""
+
+import fnmatch
 import os
+import re
+from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from serjax.corpora.annotation import typed_clips
-from serjax.corpora.columns import find_roles, squash
-from serjax.corpora.corpus import DIMENSIONS, Corpus
-from serjax.corpora.sheets import spell
+from serjax.corpora.annotation import typed_metadata, typed_roles
+from serjax.corpora.cells import spell
+from serjax.corpora.columns import Wanted, find_roles, squash
+from serjax.corpora.corpus import DIMENSIONS, Corpus, is_role
+from serjax.corpora.times import checked_times
 from serjax.errors import InputError, listing
 
-_TIMES = ["file", "start", "end"]
+_INDEX = ["file", "start", "end"]
+_SPLIT_WORD = re.compile(r"(^|[._-])(train|training|dev|devel|development|val|valid|validation|test)(?=$|[._-])")
 
 
-def read_audformat(root: Path, table: str | None, named: Mapping[str, str]) -> Corpus:
-    """The database in a folder with `db.yaml`. `table` picks one table of labels."""
-    import audformat
+@dataclass(frozen=True, eq=False)
+class _Table:
+    """`frame` has the index, then each column as text, under its role's name where it has one."""
 
+    frame: pd.DataFrame
+    split: str
+
+    @property
+    def is_labelled(self) -> bool:
+        return bool({"label", *DIMENSIONS} & set(self.frame))
+
+
+def is_database(source: str) -> bool:
+    return (
+        source.startswith("audb:") or Path(source).name == "db.yaml" or Path(source, "db.yaml").expanduser().is_file()
+    )
+
+
+def read_database(source: str, labels: str | None, wanted: Wanted, lenient: bool = False) -> tuple[Corpus, str]:
+    """A folder with `db.yaml`, or `audb:NAME[@VERSION]`, and the part of `labels` that applied to it.
+
+    `labels` lists tables, each as `TABLE` or `DATABASE=TABLE`. If `lenient`, they may be another database's.
+    """
+    import yaml
+
+    root = _download(source) if source.startswith("audb:") else Path(source).expanduser().absolute()
+    root = root if root.is_dir() else root.parent
     try:
-        database = audformat.Database.load(str(root), load_data=True)
-    except Exception as error:  # audformat passes on whatever YAML, pandas and pyarrow raise.
-        raise InputError(f"{root}: cannot be read as an audformat database: {error}") from error
-    return _as_corpus(database, str(root), table, named)
+        header = yaml.load((root / "db.yaml").read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        name = str(header["name"])
+        tables = {str(key): _read_table(root, key, header, wanted) for key in header.get("tables") or ()}
+    except InputError:
+        raise
+    except (yaml.YAMLError, OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{source}: cannot be read as an audformat database: {error}") from error
+    items = [item.strip().rpartition("=") for item in (labels or "").split(",") if item]
+    own = [table for database, _, table in items if database in (name, root.name)]
+    patterns = own or [table for base, _, table in items if not base and (not lenient or _matching(table, tables))]
+    chosen = _choose(tables, patterns, source)
+    note = f"{name}: read from the tables {listing(chosen)}."
+    return Corpus(name, _clips(root, tables, chosen, wanted, source), notes=(note,)), ",".join(patterns)
 
 
-def read_audb(name: str, table: str | None, named: Mapping[str, str]) -> Corpus:
-    """A published database, given as `NAME` or `NAME@VERSION`."""
+def _download(source: str) -> Path:
     try:
         import audb
     except ImportError:
-        raise InputError(f"audb:{name} needs the audb package: pip install audb") from None
-    name, _, version = name.partition("@")
+        raise InputError(f"{source} needs the audb package: pip install audb") from None
+    from unittest.mock import patch
+
+    import yaml
+
+    name, _, version = source.removeprefix("audb:").partition("@")
     try:
-        database = audb.load(name, version=version or None, full_path=False, verbose=False)
+        with patch("audformat.core.database.Loader", yaml.SafeLoader):
+            return Path(audb.load(name, version=version or None, full_path=False, verbose=False).root)
     except Exception as error:  # Each of audb's storage back ends has its own exceptions.
-        raise InputError(f"audb:{name} cannot be loaded: {error}") from error
-    return _as_corpus(database, f"audb:{name}", table, named)
+        raise InputError(f"{source} cannot be loaded: {error}") from error
 
 
-def _columns_by_role(table: Any, named: Mapping[str, str], source: str) -> pd.DataFrame:
-    import audformat
-
-    frame = audformat.utils.to_segmented_index(table.df)
-    header = [str(name) for name in frame]
-    present = {role: name for role, name in named.items() if squash(name) in map(squash, header)}
-    roles = find_roles(header, present, source)
-    wanted = {role: at for role, at in roles.items() if role not in _TIMES and (role in present or role not in named)}
-    return frame.iloc[:, list(wanted.values())].set_axis(list(wanted), axis=1).astype(object).reset_index()
-
-
-def _as_corpus(database: Any, source: str, wanted: str | None, named: Mapping[str, str]) -> Corpus:
-    frames = {
-        name: _columns_by_role(table, named, f"{source}, table {name}") for name, table in database.tables.items()
-    }
-    labelled = [name for name, frame in frames.items() if {"label", *DIMENSIONS} & set(frame)]
-    if wanted is not None and wanted not in labelled:
-        raise InputError(f"{source}: --labels {wanted} is not one of its tables of labels: {listing(labelled, 30)}")
-    chosen = [wanted] if wanted else labelled or list(frames)
-    if not chosen:
-        raise InputError(f"{source}: the database has no tables")
-    splits = {name: database.splits[split].type for name in chosen if (split := database[name].split_id)}
-    rows = pd.concat(
-        frames[name].assign(split=splits[name]) if splits.get(name) in ("train", "dev", "test") else frames[name]
-        for name in chosen
-    )
-    grouped = rows.groupby(_TIMES, dropna=False, sort=False)
-    if (grouped.nunique() > 1).any(axis=None):
+def _read_table(root: Path, name: str, header: Mapping[str, Any], wanted: Wanted) -> _Table:
+    stem, description = os.path.join(root, f"db.{name}"), header["tables"][name] or {}
+    if os.path.isfile(f"{stem}.parquet"):
+        frame = pd.read_parquet(f"{stem}.parquet")
+    elif os.path.isfile(f"{stem}.csv"):
+        frame = pd.read_csv(f"{stem}.csv", dtype=str, keep_default_na=False)
+    else:
         raise InputError(
-            f"{source}: its tables disagree about some clips. Choose one with --labels: {listing(chosen, 30)}"
+            f"{root}: the table {name} is not there as parquet or CSV. Pickles can run code, and are never loaded: "
+            "save the database with storage_format='parquet'"
         )
-    clips = grouped.first().reset_index()
-    if "split" in clips and clips["split"].isna().any():
-        clips = clips.drop(columns="split")
-    for role in {"speaker", *named} - set(clips):
-        holders = [frame for frame in frames.values() if role in frame]
-        if holders:
-            clips[role] = _look_up(clips, pd.concat(holders).dropna(subset=role), role)
-        elif role in named:
-            raise InputError(f"{source}: no table has a column {named[role]!r}")
-    for time in ("start", "end"):
-        clips[time] = clips[time].dt.total_seconds()
-    files = list(clips["file"])
-    clips = typed_clips({role: spell(clips[role]) for role in clips}, lambda row: f"{source}, {files[row]}")
-    paths = [os.path.join(database.root, file) for file in clips["file"]]
-    note = f"{database.name}: read from the tables {listing(chosen)}."
-    return Corpus(database.name, clips.assign(path=paths), notes=(note,))
+    index = {"file": frame["file"].astype(str).tolist()}
+    for time, default in (("start", 0.0), ("end", float("nan"))):
+        index[time] = pd.to_timedelta(frame[time]).dt.total_seconds().round(7).tolist() if time in frame else default
+    names = [column for column in frame if column not in _INDEX]
+    roles = {role: own for role, own in wanted.roles.items() if squash(own) in ("", "none", *map(squash, names))}
+    roles |= {role: "" for role in wanted.roles if role not in roles}
+    role_of = {at: role for role, at in find_roles(names, Wanted(roles), f"{root}, table {name}").items()}
+    columns = {}
+    for at, column in enumerate(names):
+        scheme = ((description.get("columns") or {}).get(column) or {}).get("scheme_id")
+        labels = ((header.get("schemes") or {}).get(scheme) or {}).get("labels")
+        words = (
+            {str(code): word for code, word in labels.items() if isinstance(word, str)}
+            if isinstance(labels, dict)
+            else {}
+        )
+        cells = [words.get(cell, cell) if cell.isdigit() else cell for cell in spell(frame[column].astype(object))]
+        columns[role_of.get(at, f"original_{column}" if is_role(column) else column)] = [c or None for c in cells]
+    split = ((header.get("splits") or {}).get(description.get("split_id")) or {}).get("type")
+    return _Table(pd.DataFrame(index | columns), split if split in ("train", "dev", "test") else "")
 
 
-def _look_up(clips: pd.DataFrame, table: pd.DataFrame, role: str) -> pd.Series:
-    """Each clip's value: its segment's, or else its file's where the whole file has just one."""
-    by_segment = clips[_TIMES].merge(table.drop_duplicates(_TIMES), on=_TIMES, how="left")[role]
-    by_file = table.drop_duplicates(["file", role]).drop_duplicates("file", keep=False).set_index("file")[role]
+def _family(name: str, table: _Table) -> str:
+    """The name that a table shares with those of the other splits."""
+    return (_SPLIT_WORD.sub("", name).strip("._-") or "splits") if table.split else name
+
+
+def _matching(pattern: str, tables: Mapping[str, _Table]) -> list[str]:
+    labelled = {name: table for name, table in tables.items() if table.is_labelled}
+    return [n for n, table in labelled.items() if fnmatch.fnmatchcase(n, pattern) or _family(n, table) == pattern]
+
+
+def _choose(tables: Mapping[str, _Table], patterns: list[str], source: str) -> list[str]:
+    families: dict[str, list[str]] = defaultdict(list)
+    for name, table in tables.items():
+        families[_family(name, table)] += [name] * table.is_labelled
+    offer = listing((family for family, names in families.items() if names), 30)
+    if unknown := [pattern for pattern in patterns if not _matching(pattern, tables)]:
+        raise InputError(f"{source}: --labels {unknown[0]} is not one of its tables of labels: {offer}")
+    if patterns:
+        return list(dict.fromkeys(name for pattern in patterns for name in _matching(pattern, tables)))
+    if not tables:
+        raise InputError(f"{source}: the database has no tables")
+    files = [{file for name in names for file in tables[name].frame["file"]} for names in families.values() if names]
+    if files and set().union(*files) not in files:
+        raise InputError(
+            f"{source}: its tables of labels cover different recordings, which may be different signals. "
+            f"Choose one or several with --labels: {offer}"
+        )
+    return [name for names in families.values() for name in names] or list(tables)
+
+
+def _clips(root: Path, tables: Mapping[str, _Table], chosen: list[str], wanted: Wanted, source: str) -> pd.DataFrame:
+    rows = pd.concat(tables[name].frame for name in chosen).groupby(_INDEX, dropna=False, sort=False)
+    varying = (rows.nunique() > 1).any()
+    if any(map(is_role, varying.index[varying])):
+        families = listing(dict.fromkeys(_family(name, tables[name]) for name in chosen), 30)
+        raise InputError(f"{source}: its tables disagree about some clips. Choose one with --labels: {families}")
+    clips = rows.first().drop(columns=varying.index[varying]).reset_index()
+    others = [table.frame for name, table in tables.items() if not table.is_labelled and name not in chosen]
+    holders = {column: [frame for frame in others if column in frame] for frame in others for column in frame}
+    holders |= {role: [t.frame for t in tables.values() if role in t.frame] for role in ("speaker", *wanted.named)}
+    for column, frames in holders.items():
+        if frames and column not in clips:
+            clips[column] = _look_up(clips, pd.concat(frames), column)
+        elif not frames and column in wanted.named and column not in _INDEX:
+            raise InputError(f"{source}: no table has a column {wanted.named[column]!r}")
+    # The chosen tables' own splits come first. Otherwise the database's, where its tables agree on them.
+    parts = [tables[name] for name in chosen if tables[name].split] or [t for t in tables.values() if t.split]
+    if parts and "split" not in clips and "split" not in wanted.roles:
+        clips["split"] = _look_up(clips, pd.concat(part.frame.assign(split=part.split) for part in parts), "split")
+    files = clips["file"].tolist()
+
+    def place(row: int) -> str:
+        return f"{source}, {files[row]}"
+
+    text = {column: spell(clips[column]) for column in clips if column not in _INDEX and clips[column].notna().any()}
+    typed = typed_roles({"file": files} | {role: cells for role, cells in text.items() if is_role(role)}, place)
+    typed = typed.assign(**checked_times(clips["start"].to_numpy(), clips["end"].to_numpy(), place))
+    metadata = typed_metadata(((name, cells) for name, cells in text.items() if not is_role(name)), len(files))
+    return pd.concat([typed.assign(path=[os.path.join(root, file) for file in typed["file"]]), metadata], axis=1)
+
+
+def _look_up(clips: pd.DataFrame, table: pd.DataFrame, column: str) -> pd.Series:
+    """Each clip's value: its segment's, or else its file's. Where there are several, it has none."""
+    table = table[[*_INDEX, column]].dropna(subset=column).drop_duplicates()
+    by_segment = clips[_INDEX].merge(table.drop_duplicates(_INDEX, keep=False), on=_INDEX, how="left")[column]
+    by_file = table.drop_duplicates(["file", column]).drop_duplicates("file", keep=False).set_index("file")[column]
     return by_segment.where(by_segment.notna(), clips["file"].map(by_file))

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from serjax.corpora.cells import from_text, is_number, to_number
-from serjax.corpora.columns import find_roles
+from serjax.corpora.cells import from_text, is_missing, is_number, to_number
+from serjax.corpora.columns import Wanted, find_roles
 from serjax.corpora.corpus import DIMENSIONS, VOTES, Corpus
 from serjax.corpora.labels import canonical
 from serjax.corpora.text_rows import open_rows
@@ -76,16 +76,20 @@ def parse_label_map(text: str) -> dict[str, str]:
 def _read_label_map(path: Path) -> dict[str, str]:
     """A table with the columns label, arousal and valence, whose signs are `+` and `-` or numbers."""
 
-    def sign(cell: str) -> str:
-        return "-+"[to_number(cell) >= 0] if is_number(cell) else from_text(cell)
+    def sign(cell: str, line: int) -> str:
+        cell = from_text(cell).replace("\N{MINUS SIGN}", "-")
+        if cell not in ("+", "-") and (is_missing(cell) or not is_number(cell)):
+            raise InputError(f"{path}, line {line}: {cell!r} is neither +, - nor a number")
+        return cell if cell in ("+", "-") else "-+"[to_number(cell) >= 0]
 
-    with open_rows(path, {"file": "arousal"}) as (header, rows, _):
-        roles = find_roles(header, {}, str(path))
+    with open_rows(path, Wanted()) as (header, rows, *_):
+        roles = find_roles(header, Wanted(), str(path))
         if not {"label", *DIMENSIONS} <= set(roles):
             raise InputError(f"{path}: a label map needs the columns label, arousal and valence")
         found: dict[str, str] = {}
         for line, cells in rows:
-            label, signs = from_text(cells[roles["label"]]), "".join(sign(cells[roles[name]]) for name in DIMENSIONS)
+            label = from_text(cells[roles["label"]])
+            signs = "".join(sign(cells[roles[name]], line) for name in DIMENSIONS)
             if not label or found.setdefault(canonical(label), signs) != signs:
                 raise InputError(f"{path}, line {line}: the label {label!r} is empty, or has other signs further up")
     if not found:

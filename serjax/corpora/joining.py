@@ -1,26 +1,35 @@
 """Joining a feature table to a corpus by file."""
 
 import posixpath
+import unicodedata
 from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from serjax.corpora.corpus import Corpus, clip_names
+from serjax.corpora.corpus import COPY_OF, Corpus, clip_names
 from serjax.corpora.layouts import MEDIA_SUFFIXES
 from serjax.errors import InputError, listing
 
 
 def _parts(file: str) -> tuple[str, ...]:
     """A path's folders and stem. Only a media suffix is dropped: the stem of `a.1` is not that of `a.2`."""
-    stem, suffix = posixpath.splitext(posixpath.normpath(file))
+    stem, suffix = posixpath.splitext(posixpath.normpath(unicodedata.normalize("NFC", file)))
     return tuple((stem if suffix.lower() in MEDIA_SUFFIXES else stem + suffix).split("/"))
 
 
 def join_features(corpus: Corpus, features: Corpus) -> Corpus:
     """The corpus with each clip's row of a feature table, found by path or else by a unique end of the path."""
-    assert features.table is not None
+    if features.table is None:
+        raise InputError(
+            features.doubt or f"{features.name}: no column is known to be a feature. Give --feature-columns"
+        )
+    if features.clips["file"].str.contains(r"#\d+$").all():
+        raise InputError(
+            f"{features.name}: the table's clips have no names, and rows are never joined by position. Add a file "
+            "column, or give openSMILE -instname"
+        )
     by_ending = defaultdict(list)
     theirs = [_parts(file) for file in features.clips["file"]]
     for row, parts in enumerate(theirs):
@@ -58,4 +67,7 @@ def join_features(corpus: Corpus, features: Corpus) -> Corpus:
     if len(unused):
         names = listing(clip_names(features.clips.iloc[unused]))
         notes += (f"{features.name}: {len(unused)} rows belong to no clip of {corpus.name} and are unused: {names}.",)
-    return replace(corpus, table=replace(features.table, values=features.table.values[partners])).noting(*notes)
+    clips, table = corpus.clips, replace(features.table, values=features.table.values[partners])
+    if COPY_OF in features.clips:
+        clips = clips.assign(**{COPY_OF: features.clips[COPY_OF].to_numpy()[partners]})
+    return replace(corpus.without_table(), clips=clips, table=table).noting(*notes)

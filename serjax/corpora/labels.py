@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from serjax.corpora.cells import folded, is_missing
 from serjax.corpora.corpus import VOTES, Corpus
 from serjax.errors import InputError, listing
 
@@ -16,14 +17,16 @@ _SPELLINGS = {
     "contempt": "",
     "disgust": "disgusted dis",
     "excitement": "excited exc",
-    "fear": "fearful afraid fea",
+    "fear": "fearful afraid scared fea",
     "frustration": "frustrated fru",
-    "happiness": "happy hap",
+    "happiness": "happy hap joy joyful",
     "neutral": "neu",
     "sadness": "sad",
     "surprise": "surprised sur",
 }
 _CANONICAL = {spelling: name for name, others in _SPELLINGS.items() for spelling in (name, *others.split())}
+# How corpora mark a clip on which the listeners did not agree.
+_NO_LABEL = ("xxx", "no_agreement", "no agreement", "unlabelled", "unlabeled")
 
 
 def canonical(label: str) -> str:
@@ -32,11 +35,31 @@ def canonical(label: str) -> str:
     >>> canonical("Angry"), canonical("ANG"), canonical("Tired")
     ('anger', 'anger', 'tired')
     """
-    return _CANONICAL.get(label.casefold(), label.casefold()) if len(label) > 1 else label
+    return _CANONICAL.get(folded(label), folded(label)) if len(label) > 1 else label
 
 
 def is_emotion(name: str) -> bool:
     return name.casefold() in _CANONICAL
+
+
+def reads_as_missing(label: str) -> bool:
+    return is_missing(label) or label.casefold() in _NO_LABEL
+
+
+def without_missing_labels(corpus: Corpus, classes: Collection[str]) -> Corpus:
+    """Empties the labels that spell "missing", unless they are among `classes`. Beside a plus, a minus is a class."""
+    if "label" not in corpus.clips:
+        return corpus
+    spared = {canonical(label) for label in (*classes, *["-"] * ("+" in corpus.classes))}
+    missing = [label for label in corpus.classes if reads_as_missing(label) and canonical(label) not in spared]
+    if len(missing) == len(corpus.classes):
+        return replace(corpus, clips=corpus.clips.drop(columns="label"))
+    if not missing:
+        return corpus
+    clips = corpus.clips.assign(label=np.where(np.isin(corpus.labels, missing), "", corpus.labels))
+    return replace(corpus, clips=clips).noting(
+        f"{corpus.name}: {listing(map(repr, missing))} is read as no label. --keep or --merge makes a class of it."
+    )
 
 
 def rename_classes(corpus: Corpus, names: Mapping[str, str]) -> Corpus:
@@ -85,19 +108,22 @@ def choose_classes(corpus: Corpus, merge: Mapping[str, str], drop: Collection[st
             )
         return found[0]
 
+    choices = {"merge": dict(merge), "drop": list(drop), "keep": list(keep)}
+    corpus = replace(corpus, origin=corpus.origin | {name: value for name, value in choices.items() if value})
     if merge:
-        existing = {canonical(label): label for label in corpus.classes}
-        corpus = rename_classes(
-            corpus, {spelled(old, "--merge"): existing.get(canonical(new), new) for old, new in merge.items()}
-        )
-    unwanted = {spelled(label, "--drop") for label in drop}
+        renamed = {spelled(old, "--merge"): new for old, new in merge.items()}
+        # A new name joins the class that stays under another spelling of it.
+        staying = [*reversed(renamed.values()), *(label for label in corpus.classes if label not in renamed)]
+        existing = {canonical(label): label for label in staying}
+        corpus = rename_classes(corpus, {old: existing[canonical(new)] for old, new in renamed.items()})
+    unwanted = {spelled(label, "--drop") for label in drop if not reads_as_missing(label)}
     if keep:
         unwanted |= set(corpus.classes) - {spelled(label, "--keep") for label in keep}
-    if not unwanted:
+    dropped = np.isin(corpus.labels, [*unwanted, *[""] * bool(keep)]) if unwanted or keep else np.empty(0, bool)
+    if not dropped.any():
         return corpus
-    dropped = np.isin(corpus.labels, list(unwanted))
     if dropped.all():
         raise InputError(f"{corpus.name}: no class is left")
     return corpus.take(~dropped).noting(
-        f"{corpus.name}: {dropped.sum()} clips dropped: {listing(sorted(unwanted), 30)}."
+        f"{corpus.name}: {dropped.sum()} clips dropped: {listing(sorted(unwanted), 30) or 'those without a label'}."
     )

@@ -1,17 +1,18 @@
 """The one way in: whatever the user points at becomes a Corpus."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from serjax.corpora.columns import Wanted
 from serjax.corpora.corpus import Corpus
-from serjax.corpora.databases import read_audb, read_audformat
+from serjax.corpora.databases import is_database, read_database
 from serjax.corpora.joining import join_features
-from serjax.corpora.labels import choose_classes, unify_spellings
+from serjax.corpora.labels import choose_classes, unify_spellings, without_missing_labels
 from serjax.corpora.layouts import LABEL_SETS, LAYOUTS, MEDIA_SUFFIXES, Folder
 from serjax.corpora.patterns import apply_pattern, label_by_folder
-from serjax.corpora.sheets import SUFFIXES
+from serjax.corpora.speakers import resolve_speakers
 from serjax.corpora.synthetic import MARKER
 from serjax.corpora.tables import read_table
 from serjax.errors import InputError, listing
@@ -24,6 +25,7 @@ def load_corpus(
     labels: PathLike | None = None,
     pattern: str | None = None,
     columns: Mapping[str, str] | None = None,
+    feature_columns: Sequence[str] = (),
     merge: Mapping[str, str] | None = None,
     drop: Collection[str] = (),
     keep: Collection[str] = (),
@@ -33,58 +35,74 @@ def load_corpus(
 
     Args:
         source: What to read.
-        labels: Which labels: `acted` or `voice` for CREMA-D, `5` or `2` for FAU-Aibo, a table's name for an
+        labels: Which labels: `acted` or `voice` for CREMA-D, `5` or `2` for FAU-Aibo, the names of tables for an
             audformat database, or for a feature table the manifest or folder that holds its labels.
         pattern: Where speaker and label stand in each path, such as `{label}/{speaker}_*`.
-        columns: A table's own name for a role, such as `{"speaker": "actor"}`.
+        columns: A table's own name for a role, such as `{"speaker": "actor"}`, or `none` to give no column that role.
+        feature_columns: Exactly which of a table's columns are features, such as `["mfcc*", "pitch"]`.
         merge: Classes to rename, such as `{"excited": "happy"}`.
         drop: Classes to leave out, after merging.
         keep: The only classes to use, after merging.
         assume_speakers: Where speakers are unknown, `each-clip` if every clip has its own, or `one`.
     """
-    corpus = _read(os.fspath(source), os.fspath(labels) if labels else None, bool(pattern), columns or {})
-    corpus = with_speakers(corpus, pattern, assume_speakers)
+    wanted, classes = Wanted(columns or {}, feature_columns), [*(merge or ()), *keep]
+    corpus = read_corpus(source, os.fspath(labels) if labels else None, pattern, wanted, assume_speakers, classes)
+    return choose_classes(corpus, merge or {}, drop, keep)
+
+
+def read_corpus(
+    source: PathLike,
+    labels: str | None,
+    pattern: str | None,
+    wanted: Wanted,
+    assume_speakers: str | None,
+    classes: Collection[str],
+    lenient: bool = False,
+) -> Corpus:
+    """A corpus with all of its classes. `classes` are classes even if they read as "missing".
+
+    If `lenient`, the label set applies only if the corpus offers it, and the pattern only if it is needed.
+    """
+    source = os.fspath(source)
+    if is_database(source):
+        corpus, labels = read_database(source, labels, wanted, lenient)
+        pattern = None if lenient else pattern
+    elif lenient:
+        corpus = _read(source, None, False, wanted)
+        labels = labels if os.path.isdir(source) and labels in LABEL_SETS.get(corpus.name, ()) else None
+        pattern = None if {"speaker", "label"} <= set(corpus.clips) else pattern
+        corpus = _read(source, labels, bool(pattern), wanted) if labels or pattern else corpus
+    else:
+        corpus = _read(source, labels, bool(pattern), wanted)
     if not len(corpus):
         raise InputError(f"{source}: there are no clips")
-    options = {"labels": labels and _absolute(labels), "pattern": pattern, "assume_speakers": assume_speakers}
-    choices = {"columns": dict(columns or {}), "merge": dict(merge or {}), "drop": list(drop), "keep": list(keep)}
+    corpus = resolve_speakers(apply_pattern(corpus, pattern) if pattern else corpus, assume_speakers)
+    labels = _absolute(labels) if labels and corpus.table is not None else labels
+    options = {"labels": labels, "pattern": pattern, "assume_speakers": assume_speakers}
+    choices = {"columns": dict(wanted.roles), "feature_columns": list(wanted.features)}
     origin = {"source": _absolute(source), **{name: value for name, value in (options | choices).items() if value}}
-    return replace(choose_classes(unify_spellings(corpus), merge or {}, drop, keep), origin=origin)
+    return replace(unify_spellings(without_missing_labels(corpus, classes)), origin=origin)
 
 
-def with_speakers(corpus: Corpus, pattern: str | None, assumed: str | None) -> Corpus:
-    """Applies the pattern and then, if the speakers are still unknown, what the user said to assume."""
-    corpus = apply_pattern(corpus, pattern) if pattern else corpus
-    if assumed not in (None, "each-clip", "one"):
-        raise InputError(f"--assume-speakers is {assumed!r}, but it must be each-clip or one")
-    if not assumed or "speaker" in corpus.clips:
-        return corpus
-    clips = corpus.clips.assign(speaker="speaker" if assumed == "one" else corpus.clips["file"])
-    return replace(corpus, clips=clips).noting(f"{corpus.name}: speakers are unknown and assumed to be {assumed}.")
+def _absolute(source: str) -> str:
+    return os.path.abspath(source) if os.path.exists(source) else source
 
 
-def _absolute(source: PathLike) -> str:
-    return os.path.abspath(source) if os.path.exists(source) else os.fspath(source)
-
-
-def _read(source: str, labels: str | None, has_pattern: bool, named: Mapping[str, str]) -> Corpus:
+def _read(source: str, labels: str | None, has_pattern: bool, wanted: Wanted, use_features: bool = True) -> Corpus:
     path = Path(source).expanduser()
-    if source.startswith("audb:"):
-        return read_audb(source.removeprefix("audb:"), labels, named)
     if not path.exists():
         raise InputError(f"{source}: there is no such file or folder")
-    if path.name == "db.yaml" or (path / "db.yaml").is_file():
-        return read_audformat(path if path.is_dir() else path.parent, labels, named)
+    if is_database(source):
+        return read_database(source, None, wanted)[0]
     if path.is_dir():
-        corpus = _read_folder(Folder.scan(path), labels, has_pattern, named)
+        corpus = _read_folder(Folder.scan(path), labels, has_pattern, wanted)
     elif path.suffix.lower() in MEDIA_SUFFIXES:
         corpus = Folder.here().corpus(path.stem, [str(path)])
-    elif path.suffix.lower() in SUFFIXES:
-        corpus = read_table(path, {} if labels else named)
-        if labels and corpus.table is not None and Path(labels).exists():
-            return join_features(_read(labels, None, has_pattern, named), corpus)
+    elif labels and Path(labels).exists():
+        features = read_table(path, replace(wanted, roles={}))
+        return join_features(_read(labels, None, has_pattern, replace(wanted, features=()), False), features)
     else:
-        raise InputError(f"{source}: not a folder, a recording or a table ({', '.join(SUFFIXES)})")
+        corpus = read_table(path, wanted, use_features)
     choices = LABEL_SETS.get(corpus.name, ()) if path.is_dir() else ()
     if labels and labels not in choices:
         if corpus.table is not None:
@@ -95,10 +113,10 @@ def _read(source: str, labels: str | None, has_pattern: bool, named: Mapping[str
     return replace(corpus, synthetic=marked.is_file())
 
 
-def _read_folder(folder: Folder, labels: str | None, has_pattern: bool, named: Mapping[str, str]) -> Corpus:
+def _read_folder(folder: Folder, labels: str | None, has_pattern: bool, wanted: Wanted) -> Corpus:
     if not has_pattern:
         if "manifest.csv" in folder.others:
-            return read_table(folder.root / "manifest.csv", named)
+            return read_table(folder.root / "manifest.csv", wanted)
         for layout in LAYOUTS:
             if (corpus := layout(folder, labels)) is not None:
                 return corpus

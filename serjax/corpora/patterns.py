@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from serjax.corpora.annotation import typed_clips
+from serjax.corpora.annotation import typed_roles
 from serjax.corpora.corpus import Corpus
 from serjax.corpora.labels import is_emotion
 from serjax.errors import InputError, listing
@@ -36,7 +36,7 @@ def apply_pattern(corpus: Corpus, pattern: str) -> Corpus:
         misfits = [file for file in files if not expression.search(file)]
         raise InputError(f"{corpus.name}: {len(misfits)} files do not fit --pattern {pattern!r}: {listing(misfits, 3)}")
     fields = {field: [match[field].strip() for match in matches] for field in expression.groupindex}
-    return replace(corpus, clips=corpus.clips.assign(**typed_clips(fields, files.__getitem__)))
+    return replace(corpus, clips=corpus.clips.assign(**typed_roles(fields, files.__getitem__)))
 
 
 def label_by_folder(corpus: Corpus) -> Corpus:

@@ -1,62 +1,63 @@
-"""A table of any supported format, split into annotation columns and a feature matrix."""
+"""A table of any supported format, split into a matrix of what is named like features and the rest as text."""
 
 import itertools
 import operator
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
-from serjax.corpora.cells import from_text, is_number, to_floats
-from serjax.corpora.columns import find_roles, possible_features
-from serjax.corpora.text_rows import open_rows
+from serjax.archives import read_npz
+from serjax.corpora.cells import is_missing, is_number, spell, to_floats
+from serjax.corpora.columns import Wanted
+from serjax.corpora.evidence import features_by_name, names_opinions
+from serjax.corpora.text_rows import open_rows, unquoted
 from serjax.errors import InputError, listing
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".arff", ".parquet", ".npz")
 MOST_BYTES = 32 * 2**30
 MOST_VALUES = 4 * 10**9
 MOST_COLUMNS = 200_000
 
 _ROWS_THAT_DECIDE_TYPE = 100
-_MISSING = ("", "?", "na", "n/a", "nan", "nat", "none", "null")
 
 
 @dataclass
 class Sheet:
-    """Annotation as text by role, and the numeric columns that could be features.
+    """`values` and `columns` are the features. `header` and `cells` hold every other column, as text.
 
-    `flaw` describes the first unusable cell among those columns. It matters only if they are used as features.
+    `flaw` describes the first unusable cell among the features. It matters only if they are used.
     """
 
     source: Path
     lines: Sequence[int]
-    annotation: dict[str, list[str]]
+    header: list[str]
+    cells: list[list[str]]
     values: np.ndarray
     columns: list[str]
-    set_aside: list[str]
-    delimiter: str = ","
+    delimiter: str = "binary"
     flaw: str = ""
+    is_matrix: bool = False
 
     def place(self, row: int) -> str:
-        unit = "line" if self.source.suffix.lower() not in (".parquet", ".npz", ".xlsx") else "row"
-        return f"{self.source}, {unit} {self.lines[row]}"
+        return f"{self.source}, {'row' if self.delimiter in ('binary', 'xlsx') else 'line'} {self.lines[row]}"
 
 
-def read_sheet(path: Path, named: Mapping[str, str]) -> Sheet:
-    """Reads a table. `named` maps roles to the user's column names."""
+def read_sheet(path: Path, wanted: Wanted) -> Sheet:
+    """Reads a table, whose format is told from its content."""
     if path.stat().st_size > MOST_BYTES:
         raise InputError(f"{path}: larger than the limit of {MOST_BYTES >> 30} GiB for a table")
-    binary = {".parquet": _parquet, ".npz": _npz}.get(path.suffix.lower())
     try:
+        with path.open("rb") as stream:
+            head = stream.read(1024)
+        is_npz = head.startswith(b"PK") and (b".npy" in head or path.suffix.lower() == ".npz")
         with np.errstate(over="ignore"):
-            sheet = (binary or _text)(path, named)
+            sheet = (_parquet if head.startswith(b"PAR1") else _npz if is_npz else _text)(path, wanted)
     except InputError:
         raise
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path}: cannot be read as {path.suffix.lower()[1:]}: {error}") from error
+    except (OSError, ValueError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path}: cannot be read as a table: {error}") from error
     if not len(sheet.lines):
         raise InputError(f"{path}: there is a header but no rows")
     unusable = np.flatnonzero(~np.isfinite(sheet.values).all(axis=1))
@@ -74,109 +75,100 @@ def _check_size(path: Path, rows: int, columns: int) -> None:
         )
 
 
-def _unquoted(cell: str) -> str:
-    """openSMILE puts names in single quotes, even in CSV."""
-    cell = cell.strip()
-    return cell[1:-1] if len(cell) > 1 and cell[0] == cell[-1] == "'" else from_text(cell)
-
-
-def _text(path: Path, named: Mapping[str, str]) -> Sheet:
-    with open_rows(path, named) as (header, rows, delimiter):
+def _text(path: Path, wanted: Wanted) -> Sheet:
+    with open_rows(path, wanted) as (header, rows, delimiter, declared_text):
         _check_size(path, 1, len(header))
-        header = [_unquoted(name) for name in header]
-        roles = find_roles(header, named, str(path))
         first = list(itertools.islice(rows, _ROWS_THAT_DECIDE_TYPE))
         numeric = [
             at
-            for at in possible_features(header, roles)
-            if any(is_number(cells[at]) for _, cells in first)
-            or all(cells[at].strip().casefold() in _MISSING[1:] for _, cells in first)
+            for at in range(len(header))
+            if at not in declared_text
+            and (any(is_number(row[at]) for _, row in first) or all(is_missing(row[at]) for _, row in first))
         ]
-        pick = operator.itemgetter(*numeric) if len(numeric) > 1 else lambda cells: [cells[at] for at in numeric]
-        annotation: dict[str, list[str]] = {role: [] for role in roles}
-        lines, values, flaw = [], bytearray(), ""
-        for line, cells in itertools.chain(first, rows):
+        features = features_by_name(header, numeric, wanted, str(path))
+        others = sorted(set(range(len(header))) - set(features))
+        pick = operator.itemgetter(*features) if len(features) > 1 else lambda row: [row[at] for at in features]
+        clean = str.strip if delimiter == "arff" else unquoted
+        lines, cells, values, flaw = [], [list[str]() for _ in others], bytearray(), ""
+        for line, row in itertools.chain(first, rows):
             lines.append(line)
             _check_size(path, len(lines), len(header))
-            for role, at in roles.items():
-                annotation[role].append(_unquoted(cells[at]))
+            for column, at in zip(cells, others):
+                column.append(clean(row[at]))
             try:
-                values += to_floats(pick(cells)).data
+                values += to_floats(pick(row)).data if features else b""
             except ValueError:
-                at = next(at for at in numeric if not is_number(cells[at]))
-                flaw = flaw or f"{path}, line {line}: {header[at]!r} is {cells[at]!r}, which is not a number"
-                values += np.full(len(numeric), np.nan, np.float32).data
-    matrix = np.frombuffer(values, np.float32).reshape(len(lines), len(numeric))
-    return Sheet(path, lines, annotation, matrix, *_kept_and_set_aside(header, numeric), delimiter, flaw)
+                at = next(at for at in features if not is_number(row[at]))
+                flaw = flaw or f"{path}, line {line}: {header[at]!r} is {row[at]!r}, which is not a number"
+                values += np.full(len(features), np.nan, np.float32).data
+    matrix = np.frombuffer(values, np.float32).reshape(len(lines), len(features))
+    names = ([header[at] for at in positions] for positions in (others, features))
+    return Sheet(path, lines, next(names), cells, matrix, next(names), delimiter, flaw)
 
 
-def _kept_and_set_aside(header: Sequence[str], kept: Sequence[int]) -> tuple[list[str], list[str]]:
-    positions = set(kept)
-    return [header[at] for at in kept], [name or "(unnamed)" for at, name in enumerate(header) if at not in positions]
-
-
-def spell(column: Sequence[object]) -> list[str]:
-    """A typed column as the text that a CSV file would hold."""
-
-    def spelled(cell: object) -> str:
-        if isinstance(cell, float | np.floating) and cell.is_integer():
-            return str(int(cell))
-        return "" if pd.isna(cell) else (cell.decode() if isinstance(cell, bytes) else str(cell)).strip()
-
-    return [spelled(cell) for cell in column]
-
-
-def _parquet(path: Path, named: Mapping[str, str]) -> Sheet:
+def _parquet(path: Path, wanted: Wanted) -> Sheet:
     import pyarrow as pa
     import pyarrow.parquet as pq
+    from pyarrow.types import is_floating as is_float
 
     with pq.ParquetFile(path) as file:
         header, types, count = file.schema_arrow.names, file.schema_arrow.types, file.metadata.num_rows
         _check_size(path, count, len(header))
-        roles = find_roles(header, named, str(path))
-        numeric = [
-            at
-            for at in possible_features(header, roles)
-            if pa.types.is_floating(types[at]) or pa.types.is_integer(types[at])
-        ]
-        columns, set_aside = _kept_and_set_aside(header, numeric)
-        if len(set(columns)) < len(columns):
+        if len(set(header)) < len(header):
             raise InputError(f"{path}: several columns have the same name")
-        annotation = {role: spell(file.read([header[at]])[0].to_pandas()) for role, at in roles.items()}
+
+        flat = [name for name, kind in zip(header, types) if not pa.types.is_nested(kind) and "binary" not in str(kind)]
+        vectors = [
+            name for name, kind in zip(header, types) if hasattr(kind, "value_field") and is_float(kind.value_type)
+        ]
+        embedding = _embedding(path, vectors, wanted)
+        numeric = [at for at, kind in enumerate(types) if is_float(kind) or pa.types.is_integer(kind)]
+        columns = [] if embedding else [header[at] for at in features_by_name(header, numeric, wanted, str(path))]
         values = np.empty((count, len(columns)), np.float32)
         # A few columns at a time, so that the table is not held twice.
         step = max(16, 4_000_000 // max(count, 1))
         for start in range(0, len(columns), step):
             block = file.read(columns[start : start + step]).columns
             values[:, start : start + step] = np.array([column.to_numpy() for column in block], np.float32).T
-        vectors = [name for name, kind in zip(header, types) if hasattr(kind, "value_field")]
-        if len(vectors) == 1 and count:
-            embedding = np.stack(file.read(vectors)[0].to_numpy(), dtype=np.float32)
-            values, columns = embedding, [f"{vectors[0]}_{at}" for at in range(embedding.shape[1])]
-            set_aside = [name for name in header if name != vectors[0]]
-    return Sheet(path, range(1, count + 1), annotation, values, columns, set_aside)
+        others = sorted(set(flat) - set(columns), key=header.index)
+        cells = [spell(column.to_pandas()) for column in file.read(others).columns[: len(others)]]
+        if embedding and count:
+            values = np.stack(file.read([embedding])[0].to_numpy(), dtype=np.float32)
+            columns = [f"{embedding}_{at}" for at in range(values.shape[1])]
+    return Sheet(path, range(1, count + 1), others, cells, values, columns, is_matrix=bool(embedding))
 
 
-def _npz(path: Path, named: Mapping[str, str]) -> Sheet:
+def _embedding(path: Path, vectors: list[str], wanted: Wanted) -> str | None:
+    """The column of lists that holds the features, if any does."""
+    chosen = [name for name in vectors if name in wanted.features or not (wanted.features or names_opinions(name))]
+    if len(chosen) > 1:
+        raise InputError(f"{path}: {listing(chosen)} could each be the features. Choose one with --feature-columns")
+    return chosen[0] if chosen else None
+
+
+def _npz(path: Path, wanted: Wanted) -> Sheet:
     with zipfile.ZipFile(path) as archive:
         if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
             raise InputError(f"{path}: unpacks to more than the limit of {MOST_BYTES >> 30} GiB for a table")
-    with np.load(path, allow_pickle=False) as archive:
-        arrays = dict(archive)
+    arrays = read_npz(path)
     matrices = [name for name, array in arrays.items() if array.ndim == 2 and array.dtype.kind in "fiu"]
-    matrices = [name for name in matrices if name == "features"] or matrices
+    matrices = [name for name in matrices if name in (wanted.features or ["features"])] or matrices
     if len(matrices) != 1:
         raise InputError(f"{path}: needs one matrix, or one called 'features'. It holds {listing(arrays)}")
+    _check_size(path, *arrays[matrices[0]].shape)
     values = arrays.pop(matrices[0]).astype(np.float32, copy=False)
-    _check_size(path, *values.shape)
-    columns = spell(arrays.pop("columns")) if "columns" in arrays else [f"f{at}" for at in range(values.shape[1])]
+    is_named = "columns" in arrays
+    columns = spell(arrays.pop("columns")) if is_named else [f"f{at}" for at in range(values.shape[1])]
     if len(columns) != values.shape[1]:
         raise InputError(f"{path}: 'columns' has {len(columns)} names for {values.shape[1]} features")
-    header = list(arrays)
-    singular = [name if name == "class" or name in named.values() else name.removesuffix("s") for name in header]
-    annotation = {}
-    for role, at in find_roles(singular, named, str(path)).items():
-        if arrays[header[at]].shape != values.shape[:1]:
-            raise InputError(f"{path}: {header[at]!r} does not have one entry for each of the {len(values)} rows")
-        annotation[role] = spell(arrays[header[at]])
-    return Sheet(path, range(1, len(values) + 1), annotation, values, columns, header)
+    vectors = {name: array for name, array in arrays.items() if array.shape == values.shape[:1]}
+    if odd := [name for name in arrays if name not in vectors and wanted.has_role(name)]:
+        raise InputError(f"{path}: {odd[0]!r} does not have one entry for each of the {len(values)} rows")
+    cells = {name: spell(vector) for name, vector in vectors.items()}
+    if is_named and matrices[0] not in wanted.features:
+        # A matrix with names may be a whole data frame, ratings and all.
+        features = set(features_by_name(columns, range(len(columns)), wanted, str(path)))
+        cells |= {name: spell(values[:, at]) for at, name in enumerate(columns) if at not in features}
+        if len(features) < len(columns):
+            values, columns = values[:, sorted(features)], [columns[at] for at in sorted(features)]
+    return Sheet(path, range(1, len(values) + 1), [*cells], [*cells.values()], values, columns, is_matrix=not is_named)

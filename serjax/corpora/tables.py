@@ -1,119 +1,137 @@
 """Manifests and feature tables as corpora."""
 
 import os
-from collections.abc import Mapping
+import re
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from serjax.corpora.annotation import typed_clips
-from serjax.corpora.cells import is_number, to_number
-from serjax.corpora.columns import FEWEST_FEATURES
-from serjax.corpora.corpus import VOTES, Corpus, FeatureMatrix
+from serjax.corpora.annotation import typed_metadata, typed_roles
+from serjax.corpora.arff import WEIGHT
+from serjax.corpora.cells import is_missing, is_number, spell
+from serjax.corpora.columns import Wanted, could_be, find_roles, only_one, squash
+from serjax.corpora.corpus import DIMENSIONS, VOTES, Corpus, FeatureMatrix
+from serjax.corpora.evidence import annotation_in_disguise, doubt_about
 from serjax.corpora.labels import canonical
 from serjax.corpora.layouts import MEDIA_SUFFIXES
+from serjax.corpora.locating import Locator
+from serjax.corpora.repeats import refuse_frames, without_repeats
 from serjax.corpora.sheets import Sheet, read_sheet
+from serjax.corpora.times import IGNORE_TIMES, read_times, unexplained_times
 from serjax.errors import InputError, listing
 
-_LONGEST_FRAME = 0.1
-_FRAMES = f"the rows are frames of under {_LONGEST_FRAME} s. One row a clip is needed"
+_NOTHING_TO_READ = (
+    "no header names a 'file' column, and no column is known to be a feature. Start with the line file,speaker,label, "
+    "or give --column file=NAME or --feature-columns NAME,NAME*"
+)
 _GENERIC_STEMS = ("manifest", "labels", "metadata", "data", "files", "index", "features")
+_IDS = ("id", "key", "utt", "uttid", "utterance", "utteranceid", "clipid", "fileid", "audioid", "sampleid")
+# How pandas, R and readr head a column of row names.
+_ROW_NAMES = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__|X|\.\.\.1")
 
 
-def read_table(path: Path, named: Mapping[str, str], as_features: bool = False) -> Corpus:
-    """A manifest or a feature table. A table with few numeric columns is a manifest if its audio exists."""
-    sheet = read_sheet(path, named)
-    files = sheet.annotation.get("file", [])
-    nameless = not files or set(files) <= {"unknown", "noname"}
-    if nameless:
-        sheet.annotation["file"] = [f"{path.name}#{row + 1}" for row in range(len(sheet.lines))]
-    frame_times = [to_number(cell) for cell in sheet.annotation.pop("frametime", [])[:1000] if is_number(cell)]
-    steps = np.diff(frame_times)
-    if len(steps) and 0 < np.median(steps) < _LONGEST_FRAME and np.isclose(steps, np.median(steps), 0.01).mean() > 0.8:
-        raise InputError(f"{path}: {_FRAMES}")
-    clips = typed_clips(sheet.annotation, sheet.place, sheet.delimiter)
-    folder = path.absolute().parent
-    name = folder.name if path.stem.casefold() in _GENERIC_STEMS else path.stem
-    paths = [os.path.normpath(os.path.join(folder, os.path.expanduser(file))) for file in clips["file"]]
-    has_features = as_features or nameless or len(sheet.columns) >= FEWEST_FEATURES
-    if sheet.columns and not has_features:
-        binary = path.suffix.lower() in (".npz", ".arff")
-        has_features = binary or not any(Path(file).suffix.lower() in MEDIA_SUFFIXES for file in paths)
-    if has_features:
-        return _without_repeats(_with_features(Corpus(name, clips), sheet), sheet, clips["file"], nameless)
-    corpus = Corpus(name, clips.assign(path=paths))
-    return _without_repeats(_take_votes_from_numeric(corpus, sheet)[0], sheet, paths, nameless)
+def read_table(path: Path, wanted: Wanted, use_features: bool = True) -> Corpus:
+    """A manifest, a feature table, or both at once where a feature table's audio is there too."""
+    sheet, locator = read_sheet(path, wanted), Locator(str(path.absolute().parent))
+    roles = _roles(sheet, wanted, locator)
+    annotation = {role: sheet.cells[at] for role, at in roles.items()}
+    nameless = all(is_missing(file) or file == "noname" for file in set(annotation.pop("file", ())))
+    files = [f"{path.name}#{row + 1}" for row in range(len(sheet.lines))] if nameless else sheet.cells[roles["file"]]
+    times = read_times(sheet, wanted, list(roles.values()))
+    clips = typed_roles({"file": files, **annotation}, sheet.place, sheet.delimiter).assign(**times.columns)
+    refuse_frames(sheet, clips)
+    used = [*roles.values(), *times.used]
+    if not times.columns and not sheet.columns and (unexplained := unexplained_times(sheet, wanted, used)):
+        raise InputError(
+            f"{path}: {' and '.join(map(repr, unexplained))} may be the times of segments. If they are, and in "
+            f"seconds, give --column start=NAME with end=NAME or duration=NAME. If not, give {IGNORE_TIMES}"
+        )
+    is_named = wanted.features or set(wanted.known_features) & set(sheet.columns)
+    disguised = [] if is_named else annotation_in_disguise(sheet.columns, sheet.values, clips)
+    metadata = _metadata(sheet, used, disguised)
+    columns = tuple(np.delete(np.array(sheet.columns, object), disguised))
+    has_audio = not nameless and locator.finds_any(files)
+    doubt = "" if is_named or sheet.is_matrix else doubt_about(metadata, columns, has_audio)
+    if nameless and not columns:
+        raise InputError(f"{path}: {_NOTHING_TO_READ}")
+    doubt = (f"{path}: {doubt}" if doubt else sheet.flaw) if use_features else ""
+    if doubt and columns and not has_audio:
+        raise InputError(doubt)
+    if has_audio or not (columns or doubt):
+        clips["path"] = [locator.path(file) for file in files]
+    name = os.path.basename(locator.folder) if path.stem.casefold() in _GENERIC_STEMS else path.stem
+    corpus = Corpus(name, _with_votes(pd.concat([clips, metadata], axis=1)), doubt=doubt)
+    if columns and use_features and not doubt:
+        note = f"{path.name}: {len(columns)} columns are features."
+        note += f" Not features, and kept as metadata: {listing(metadata, 30)}." * bool(len(metadata.columns))
+        values = np.delete(sheet.values, disguised, axis=1) if disguised else sheet.values
+        corpus = replace(corpus, table=FeatureMatrix(values, columns, note)).noting(note)
+    if WEIGHT in metadata:
+        corpus = corpus.noting(f"{path.name}: the weights of its rows are kept as metadata. Every clip counts once.")
+    return without_repeats(corpus, sheet, nameless)
 
 
-def _take_votes_from_numeric(corpus: Corpus, sheet: Sheet) -> tuple[Corpus, list[int]]:
-    """Numeric columns named after the classes hold votes. Returns their positions too."""
-    classes = {canonical(label): label for label in corpus.classes} if "label" in corpus.clips else {}
-    found = {at: classes[canonical(name)] for at, name in enumerate(sheet.columns) if canonical(name) in classes}
-    # With classes 0, 1, 2 and an embedding whose columns are 0, 1, 2, ... the names mean nothing.
-    found = {at: label for at, label in found.items() if not label.isdigit()}
-    if len(found) == len(classes) and not any(name.startswith(VOTES) for name in corpus.clips):
-        votes = {VOTES + label: np.nan_to_num(sheet.values[:, at]).astype(float) for at, label in found.items()}
-        corpus = replace(corpus, clips=corpus.clips.assign(**votes))
-    return corpus, list(found)
+def _roles(sheet: Sheet, wanted: Wanted, locator: Locator) -> dict[str, int]:
+    """A column with nothing in it has no role, nor has a rating given in words."""
+    present = [[cell for cell in set(cells) if cell == "NA" or not is_missing(cell)] for cells in sheet.cells]
+    roles = find_roles(sheet.header, wanted, str(sheet.source), [at for at, cells in enumerate(present) if not cells])
+    roles = {
+        role: at
+        for role, at in roles.items()
+        if role not in ("start", "end", "duration")
+        and (role in wanted.roles or role not in DIMENSIONS or any(map(is_number, present[at])))
+    }
+    free = [at for at in range(len(sheet.header)) if at not in roles.values()]
+    if "file" not in wanted.roles and (found := _file_columns(sheet, free, locator)):
+        roles["file"] = only_one(found, "file", sheet.header, str(sheet.source))
+    return roles
 
 
-def _recodings(corpus: Corpus, values: np.ndarray) -> list[int]:
-    """Whole-number columns that only spell the label or the speaker another way."""
-    whole = np.flatnonzero((values[:100] == np.round(values[:100])).all(axis=0)).tolist()
-    found = []
-    for role in {"label", "speaker"} & set(corpus.clips):
-        _, first, codes = np.unique(corpus.clips[role].to_numpy(str), return_index=True, return_inverse=True)
-        if len(first) > 1 and len(codes) >= 5 * len(first):
-            code_books = ((at, values[first, at]) for at in whole)
-            found += [
-                at for at, book in code_books if len(set(book)) == len(book) and (book[codes] == values[:, at]).all()
-            ]
-    return found
+def _file_columns(sheet: Sheet, free: list[int], locator: Locator) -> list[int]:
+    """Of `name` and `path`, the one that leads to audio. Ids and row names serve only where nothing else does."""
+
+    def is_id(at: int) -> bool:
+        name, cells = sheet.header[at], sheet.cells[at]
+        is_unique = 2 * len(set(cells)) >= len(cells) and not is_number(cells[0]) and " " not in cells[0]
+        return (squash(name) in _IDS or bool(_ROW_NAMES.fullmatch(name))) and is_unique
+
+    def merit(at: int) -> tuple[bool, ...]:
+        first = sheet.cells[at][0].lower()
+        exists = os.path.isfile(os.path.join(locator.folder, sheet.cells[at][0].replace("\\", "/")))
+        is_own = squash(sheet.header[at]) == "file"
+        return exists, is_own, first.endswith(MEDIA_SUFFIXES), not exists and ("/" in first or "\\" in first)
+
+    found = [at for at in free if could_be("file", sheet.header[at])] or [at for at in free if is_id(at)]
+    best = [at for at in found if merit(at) == max(map(merit, found))]
+    return best[:1] if all(sheet.cells[at] == sheet.cells[best[0]] for at in best) else best
 
 
-def _with_features(corpus: Corpus, sheet: Sheet) -> Corpus:
-    if sheet.flaw:
-        raise InputError(sheet.flaw)
-    corpus, votes = _take_votes_from_numeric(corpus, sheet)
-    unwanted = sorted({*votes, *_recodings(corpus, sheet.values)})
-    values = np.delete(sheet.values, unwanted, axis=1) if unwanted else sheet.values
-    columns = tuple(name for at, name in enumerate(sheet.columns) if at not in unwanted)
-    if not columns:
-        raise InputError(f"{sheet.source}: there is no numeric column to use as a feature")
-    aside = listing([*sheet.set_aside, *(sheet.columns[at] for at in unwanted)], 30) or "none"
-    note = f"{sheet.source.name}: {len(columns)} columns are features. Set aside: {aside}."
-    return replace(corpus, table=FeatureMatrix(values, columns)).noting(note)
+def _metadata(sheet: Sheet, used: list[int], disguised: list[int]) -> pd.DataFrame:
+    """Every column that has neither a role nor features, except empty ones and saved row numbers."""
+    columns = [
+        (name, cells)
+        for at, (name, cells) in enumerate(zip(sheet.header, sheet.cells))
+        if at not in used
+        and not all(map(is_missing, set(cells)))
+        and not (_ROW_NAMES.fullmatch(name) and all(map(str.isdecimal, cells)))
+    ]
+    columns += [(sheet.columns[at], spell(sheet.values[:, at])) for at in disguised]
+    return typed_metadata(columns, len(sheet.lines), sheet.delimiter)
 
 
-def _without_repeats(corpus: Corpus, sheet: Sheet, identities: list[str], nameless: bool) -> Corpus:
-    """Drops rows that repeat an earlier one, as a second openSMILE run leaves them, and refuses contradictions."""
-    clips, table = corpus.clips, corpus.table
-    if nameless:
-        if table is None:
-            return corpus
-        identities = [str(hash(row.tobytes())) for row in table.values]
-    keys = pd.DataFrame({"clip": list(identities), **{time: clips[time] for time in ("start", "end") if time in clips}})
-    facts = pd.concat([keys, clips.drop(columns=["file", "path", "start", "end"], errors="ignore")], axis=1)
-    if nameless:
-        # Without names, only a table that is whole copies of itself is known to repeat.
-        repeats = facts.duplicated().to_numpy()
-        half = len(repeats) - repeats.sum()
-        repeats = repeats & (not repeats[:half].any() and len(repeats) % half == 0)
-    else:
-        repeats = keys.duplicated().to_numpy()
-        group = keys.groupby(list(keys), dropna=False, sort=False).ngroup().to_numpy()
-        first = np.flatnonzero(~repeats)[group]
-        same_facts = facts.duplicated().to_numpy()
-        for row in np.flatnonzero(repeats).tolist():
-            clip = f"{sheet.place(row)}: {clips['file'][row]} is already listed at {sheet.lines[first[row]]}"
-            if table is not None and not np.array_equal(table.values[row], table.values[first[row]]):
-                raise InputError(f"{clip} with other features. One row a clip is needed, not one a frame")
-            if not same_facts[row]:
-                raise InputError(f"{clip} with another speaker, label or split")
-    if table is not None and "start" in clips and (clips["end"] - clips["start"]).median() < _LONGEST_FRAME:
-        raise InputError(f"{sheet.source}: {_FRAMES}")
-    if not repeats.any():
-        return corpus
-    return corpus.take(~repeats).noting(f"{sheet.source.name}: {repeats.sum()} repeated rows are used once.")
+def _with_votes(clips: pd.DataFrame) -> pd.DataFrame:
+    """Counts in columns named after the classes are votes, if every label is among its row's winners."""
+    if "label" not in clips or any(name.startswith(VOTES) for name in clips):
+        return clips
+    classes = {canonical(label): label for label in set(clips["label"]) if not is_missing(label)}
+    found = {name: classes[canonical(name)] for name in clips.select_dtypes("number") if canonical(name) in classes}
+    if len(found) < 2 or sorted(found.values()) != sorted(classes.values()) or any(map(str.isdigit, found)):
+        return clips
+    counts = clips[list(found)].fillna(0).to_numpy(float)
+    own = np.array([canonical(label) for label in clips["label"]])[:, None] == [canonical(name) for name in found]
+    wins = (counts == counts.max(axis=1, keepdims=True))[own].all()
+    if not wins or (counts < 0).any() or (counts % 1).any():
+        return clips
+    return clips.drop(columns=list(found)).assign(**{VOTES + c: votes for c, votes in zip(found.values(), counts.T)})

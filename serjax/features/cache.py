@@ -7,9 +7,8 @@ damage, and a damaged batch is simply extracted again.
 
 import hashlib
 import json
-import shutil
+import re
 import uuid
-import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,14 +17,18 @@ from pathlib import Path
 
 import numpy as np
 
+from serjax.archives import DamagedArchive, read_npz
 from serjax.errors import InputError
 from serjax.files import atomic_path, cache_folder
 from serjax.progress import log
 from serjax.runtime import usable_cores
 
 KEY_BYTES = 16
-_DAMAGE = (OSError, ValueError, KeyError, EOFError, IndexError, zipfile.BadZipFile, NotImplementedError)
-_PARTS = ("features", "programs")
+# What serjax, and JAX on its behalf, write in each part of the cache.
+_OWN_FILES = {
+    "features": re.compile(r"[0-9a-f]{32}/([0-9a-f]{32}\.npz|names\.json|\.[0-9a-f]{32}\.partial)"),
+    "programs": re.compile(r"[^/]+-[0-9a-f]{64}-(cache|atime)"),
+}
 
 
 def digest(content: bytes | memoryview) -> bytes:
@@ -51,11 +54,13 @@ class FeatureCache:
     def names(self, find: Callable[[], list[str]]) -> tuple[str, ...]:
         """The features' names, from `find` the first time."""
         path = self.folder / "names.json"
-        with suppress(OSError, ValueError):
-            return tuple(json.loads(path.read_bytes()))
+        with suppress(OSError, ValueError, TypeError):
+            names, checksum = json.loads(path.read_bytes())
+            if checksum == digest(json.dumps(names).encode()).hex():
+                return tuple(names)
         names = find()
         with suppress(InputError), atomic_path(path) as partial:
-            partial.write_text(json.dumps(names))
+            partial.write_text(json.dumps([names, digest(json.dumps(names).encode()).hex()]))
         return tuple(names)
 
     def fill(self, keys: Sequence[bytes], values: np.ndarray, recordings: np.ndarray) -> np.ndarray:
@@ -66,10 +71,10 @@ class FeatureCache:
         found = np.zeros(len(keys), bool)
 
         def read(path: Path) -> None:
-            with suppress(*_DAMAGE), path.open("rb") as stream, np.load(stream) as batch:
-                pairs = [(row, at) for at, key in enumerate(batch["keys"].tolist()) for row in wanted.get(key, ())]
-                if pairs:
-                    rows, positions = np.array(pairs).T
+            with suppress(DamagedArchive):
+                stored = read_npz(path, ["keys"])["keys"].tolist()
+                if pairs := [(row, at) for at, key in enumerate(stored) for row in wanted.get(key, ())]:
+                    batch, (rows, positions) = read_npz(path, ["values", "recordings"]), np.array(pairs).T
                     values[rows], recordings[rows] = batch["values"][positions], batch["recordings"][positions]
                     found[rows] = True
 
@@ -90,18 +95,24 @@ class FeatureCache:
             log.warning("features are not being cached: %s", error)
 
 
+def _own_files(part: str) -> list[Path]:
+    folder = cache_folder() / part
+    found = (path for pattern in ("*", "*/*") for path in folder.glob(pattern))
+    return [
+        path for path in found if _OWN_FILES[part].fullmatch(path.relative_to(folder).as_posix()) and path.is_file()
+    ]
+
+
 def cache_sizes() -> dict[str, int]:
     """The bytes held by cached features and by compiled programs."""
-
-    def size(folder: Path) -> int:
-        return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
-
-    return {part: size(cache_folder() / part) for part in _PARTS}
+    return {part: sum(path.stat().st_size for path in _own_files(part)) for part in _OWN_FILES}
 
 
 def clear_cache() -> None:
     """Removes cached features and compiled programs, and nothing else that the cache's folder may hold."""
-    for batches in (cache_folder() / "features").glob("[0-9a-f]" * 2 * KEY_BYTES):
-        shutil.rmtree(batches, ignore_errors=True)
-    for program in (cache_folder() / "programs").glob("*-cache"):
-        program.unlink(missing_ok=True)
+    features = _own_files("features")
+    for path in (*features, *_own_files("programs")):
+        path.unlink(missing_ok=True)
+    for folder in {path.parent for path in features}:
+        with suppress(OSError):
+            folder.rmdir()

@@ -14,6 +14,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from serjax.corpora.cells import as_text
+from serjax.corpora.columns import could_be
+from serjax.corpora.corpus import COPY_OF, clip_names
 from serjax.errors import InputError
 from serjax.features.extract import Dataset
 from serjax.files import PathLike, atomic_path
@@ -31,13 +33,25 @@ def check_format(path: PathLike) -> None:
 def save_features(dataset: Dataset, path: PathLike) -> None:
     """Writes the features with each clip's file, speaker, label and other annotation. The suffix is the format."""
     check_format(path)
-    suffix, clips = Path(path).suffix.lower(), dataset.corpus.clips.drop(columns="path", errors="ignore")
+    suffix, clips = Path(path).suffix.lower(), _with_copies_marked(dataset).drop(columns="path", errors="ignore")
     with atomic_path(path) as partial:
         if suffix == ".parquet":
             _parquet(dataset, clips, partial)
         else:
             with partial.open("w", encoding="utf-8", newline="") as stream:
                 (_csv if suffix == ".csv" else _arff)(dataset, clips, stream)
+
+
+def _with_copies_marked(dataset: Dataset) -> pd.DataFrame:
+    """Features do not show a copy at another gain, so a column marks those that a split could part."""
+    clips = dataset.corpus.clips
+    by_recording = pd.Series(clip_names(clips), clips.index).groupby(dataset.recordings.tolist())
+    speakers = clips.get("speaker", clips["file"]).groupby(dataset.recordings.tolist()).transform("nunique")
+    return (
+        clips.assign(**{COPY_OF: by_recording.transform("first").where(speakers > 1, "")})
+        if speakers.max() > 1
+        else clips
+    )
 
 
 def _parquet(dataset: Dataset, clips: pd.DataFrame, path: Path) -> None:
@@ -84,7 +98,8 @@ def _arff(dataset: Dataset, clips: pd.DataFrame, stream: TextIO) -> None:
     kinds = [(name, "numeric" if pd.api.types.is_numeric_dtype(before[name]) else "string") for name in before]
     kinds += [(name, "numeric") for name in dataset.columns]
     if labels is not None:
-        kinds.append(("class", "{" + ",".join(map(_quoted, dataset.corpus.classes)) + "}"))
+        is_free = not any(could_be("label", name) for name in before)
+        kinds.append(("class" if is_free else "label", "{" + ",".join(map(_quoted, dataset.corpus.classes)) + "}"))
     stream.write(f"@relation {_quoted(dataset.corpus.name or 'features')}\n\n")
     stream.writelines(f"@attribute {_quoted(name)} {kind}\n" for name, kind in kinds)
     stream.write("\n@data\n")

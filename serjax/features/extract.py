@@ -3,26 +3,31 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
-from serjax.corpora.columns import FEWEST_FEATURES
+from serjax.corpora.columns import Wanted
 from serjax.corpora.corpus import Corpus, clip_names
 from serjax.corpora.joining import join_features
-from serjax.corpora.sheets import SUFFIXES
 from serjax.corpora.tables import read_table
+from serjax.corpora.times import IGNORE_TIMES
 from serjax.errors import InputError
 from serjax.features.cache import FeatureCache, digest, file_digest
-from serjax.features.extractor import RECORDING, Clip, Extractor
-from serjax.features.sets import find_extractors
+from serjax.features.copies import same_recordings
+from serjax.features.extractor import PAST_THE_END, RECORDING, Clip, Extractor
+from serjax.features.sets import find_extractors, names_a_table
 from serjax.files import PathLike
 from serjax.hosts import host_share, wait_for_hosts
 from serjax.progress import progress
 
 # Part of every cache key: raise it when a change to decoding would change features.
-_DECODING_VERSION = 1
-_MOST_PROBLEMS_SHOWN = 200
+_DECODING_VERSION = 2
+_MOST_PROBLEMS_SHOWN = 12
+# Equal rows with fewer distinct values than this could be equal by chance.
+_FEWEST_DISTINCT = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,9 +38,11 @@ class Dataset:
         corpus: The clips, in the order of the rows.
         x: The features, float32 and finite.
         columns: The name of each feature.
-        audio: Each clip's `digest`, length in `seconds` and stored `rate`. The last two are 0 for a table.
+        audio: Each clip's `digest`, length in `seconds`, stored `rate` and `landmarks`. For a table only the first
+            is filled.
         features: The feature set's name, the path of a joined table, or `table` for the corpus's own table.
         skipped: Clips that were left out as unreadable, with the reasons.
+        feature_columns: The columns that were asked of a joined table.
     """
 
     corpus: Corpus
@@ -44,14 +51,15 @@ class Dataset:
     audio: np.ndarray
     features: str
     skipped: tuple[str, ...] = ()
+    feature_columns: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.x)
 
-    @property
+    @cached_property
     def recordings(self) -> np.ndarray:
-        """A digest for each clip, equal where the same recording appears twice."""
-        return self.audio["digest"]
+        """A digest for each clip, equal for copies: also at another gain or rate, in another codec, or cut."""
+        return self.audio["digest"][same_recordings([self])]
 
     def take(self, rows: np.ndarray) -> "Dataset":
         """The dataset of these rows, given as indices or as a mask."""
@@ -67,6 +75,7 @@ def extract(
     features: PathLike | None = None,
     *,
     skip_unreadable: bool = False,
+    feature_columns: Sequence[str] = (),
     default: str = "is09",
     cache: bool = True,
 ) -> Dataset:
@@ -77,19 +86,29 @@ def extract(
         features: A set's name, several joined by `+`, an openSMILE `.conf` file, a Whisper folder, or a feature
             table to join to the corpus by file. If None, the corpus's own table or else `default`.
         skip_unreadable: Leave out and record clips that cannot be read, instead of raising `InputError`.
+        feature_columns: Exactly which columns of a joined table are features. See `load_corpus`.
         default: The set to use when there is neither `features` nor a table.
         cache: Whether to read and add to the cache.
     """
     name = os.fspath(features) if features else None
-    if name and name.lower().endswith(SUFFIXES):
-        if not Path(name).is_file():
-            raise InputError(f"--features {name}: there is no such file")
-        joined = join_features(corpus, read_table(Path(name), {}, as_features=True))
-        return replace(_from_table(joined, None), features=os.path.abspath(name))
-    if corpus.table is not None:
-        return _from_table(corpus, name)
+    if name and names_a_table(name):
+        joined = join_features(corpus, read_table(Path(name), Wanted(features=feature_columns)))
+        return replace(_from_table(joined), features=os.path.abspath(name), feature_columns=tuple(feature_columns))
+    if corpus.doubt and not (name and "path" in corpus.clips):
+        raise InputError(corpus.doubt)
+    if corpus.table is not None and not name:
+        return _from_table(corpus)
     extractors = find_extractors(name or default)
-    columns = column_names(extractors)
+    columns, name = column_names(extractors), "+".join(extractor.name for extractor in extractors)
+    if corpus.table is not None:
+        if corpus.table.columns == columns and not all(map(os.path.exists, corpus.clips.get("path", [""]))):
+            return replace(_from_table(corpus), features=name)
+        if "path" not in corpus.clips:
+            raise InputError(
+                f"{corpus.name}: the table's {len(corpus.table.columns)} columns are not {name}, and its audio is not "
+                "there. Leave --features out"
+            )
+    corpus = corpus.without_table()
     clips = clips_of(corpus)
     keys, problems = _content_keys(clips)
     x, recordings = np.empty((len(clips), len(columns)), np.float32), np.zeros(len(clips), RECORDING)
@@ -99,7 +118,7 @@ def extract(
         _fill(
             extractor, store, clips, keys, x[:, first:last], recordings, problems, f"{extractor.name} for {corpus.name}"
         )
-    dataset = Dataset(corpus, x, columns, recordings, "+".join(extractor.name for extractor in extractors))
+    dataset = Dataset(corpus, x, columns, recordings, name)
     return _without_problems(dataset, problems, skip_unreadable) if problems else dataset
 
 
@@ -126,18 +145,15 @@ def clips_of(corpus: Corpus) -> list[Clip]:
     return [Clip(*row) for row in zip(*(corpus.clips[name].tolist() for name in columns))]
 
 
-def _from_table(corpus: Corpus, name: str | None) -> Dataset:
+def _from_table(corpus: Corpus) -> Dataset:
     assert corpus.table is not None
     values, columns = corpus.table.values, corpus.table.columns
-    if name and column_names(find_extractors(name)) != columns:
-        raise InputError(f"{corpus.name}: the table's {len(columns)} columns are not {name}. Leave --features out")
-    # Equal rows are the same recording, unless they are so plain that they could be equal by chance.
-    audio = np.array([(digest(row.tobytes()), 0, 0) for row in values], RECORDING)
-    _, groups, sizes = np.unique(audio["digest"], return_inverse=True, return_counts=True)
-    for row in np.flatnonzero(sizes[groups] > 1):
-        if len(np.unique(values[row])) < min(FEWEST_FEATURES, max(4, len(columns))):
+    audio = np.zeros(len(values), RECORDING)
+    audio["digest"] = [digest(row.tobytes()) for row in values]
+    for row in np.flatnonzero(pd.Series(audio["digest"].tolist()).duplicated(keep=False)):
+        if len(np.unique(values[row])) < min(_FEWEST_DISTINCT, max(4, len(columns))):
             audio["digest"][row] = digest(f"{corpus.name} {row}".encode())
-    return Dataset(corpus, values, columns, audio, name or "table")
+    return Dataset(corpus, values, columns, audio, "table")
 
 
 def _content_keys(clips: Sequence[Clip]) -> tuple[list[bytes], dict[int, str]]:
@@ -193,6 +209,8 @@ def _without_problems(dataset: Dataset, problems: dict[int, str], skip: bool) ->
         hidden = len(lines) - _MOST_PROBLEMS_SHOWN
         shown = lines[:_MOST_PROBLEMS_SHOWN] + [f"and {hidden} more, which serjax inspect lists"] * (hidden > 0)
         remedy = "" if len(problems) == len(dataset) else " (--skip-unreadable leaves them out; the others are cached)"
+        if sum(PAST_THE_END in problem for problem in problems.values()) > len(dataset) / 2:
+            remedy = f". If the times belong to a longer recording than each file, give {IGNORE_TIMES}"
         raise InputError(
             f"{corpus.name}: {len(lines)} of {len(dataset)} clips cannot be used{remedy}:\n  " + "\n  ".join(shown)
         )

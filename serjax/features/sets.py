@@ -18,6 +18,11 @@ def find_extractors(features: str) -> list[Extractor]:
     return [_find(name) for name in names]
 
 
+def names_a_table(features: str) -> bool:
+    """Any file but an openSMILE configuration. A set's name wins over a file that happens to share it."""
+    return features.lower() not in SET_NAMES and not features.endswith(".conf") and Path(features).is_file()
+
+
 def identify_columns(columns: tuple[str, ...]) -> str | None:
     """The openSMILE set with exactly these feature names, if there is one."""
     return next((name for name in SET_NAMES if _built_in(name).columns == columns), None)

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from serjax.core.data import deal_speakers
 from serjax.corpora.corpus import Corpus
 from serjax.errors import InputError, listing
 from serjax.features.extract import Dataset
@@ -48,26 +47,32 @@ def speaker_splits(
         (clips, np.arange(len(clips))) if isinstance(clips, Corpus) else (clips.corpus, clips.recordings)
     )
     speakers = corpus.speakers
+    known, names = speakers != "", sorted(set(speakers.tolist()) - {""})
     if test_speakers is not None and folds is not None:
         raise InputError("give --test-speakers or --folds, not both")
-    if len(set(speakers)) < 2:
+    if len(names) < 2:
         raise InputError(f"{corpus.name}: there is only one speaker, so none is left to test on")
     notes: tuple[str, ...] = ()
     if test_speakers is not None:
-        test = np.isin(speakers, select_speakers(test_speakers, sorted(set(speakers.tolist())), corpus.name))
-        if test.all():
+        test = np.isin(speakers, select_speakers(test_speakers, names, corpus.name))
+        if test[known].all():
             raise InputError(f"{corpus.name}: --test-speakers leaves no speaker to train on")
         parts, description = (
-            {"test": (~test, test)},
-            f"a given speaker-independent split ({_sides(speakers, ~test, test)})",
+            {"test": (known & ~test, test)},
+            f"a given speaker-independent split ({_sides(speakers, known & ~test, test)})",
         )
     elif folds is None and "split" in corpus.clips:
         split = _checked_column(corpus, "split")
+        if odd := sorted(set(split.tolist()) - {"", "train", "dev", "test"}):
+            raise InputError(
+                f"{corpus.name}: its split column has {listing(map(repr, odd), 4)}, not train, dev or test. Give "
+                "--folds or --test-speakers, or --column split=none"
+            )
         tested = "test" if "test" in split else "dev"
         train, test = split == "train", split == tested
         if not train.any() or not test.any():
             raise InputError(f"{corpus.name}: its split has only {listing(np.unique(split))} clips. Give --folds")
-        if unused := (~train & ~test).sum():
+        if unused := (split == "dev").sum() * (tested == "test"):
             notes = (f"{corpus.name}: the {unused} dev clips are used neither to train nor to test.",)
         parts, description = (
             {tested: (train, test)},
@@ -76,11 +81,17 @@ def speaker_splits(
     else:
         own = folds is None and "fold" in corpus.clips
         fold_of = _checked_column(corpus, "fold") if own else _dealt(speakers, folds, corpus.name)
-        parts = {str(fold): (fold_of != fold, fold_of == fold) for fold in np.unique(fold_of)}
+        placed = fold_of != ""
+        parts = {str(fold): (placed & (fold_of != fold), fold_of == fold) for fold in _in_order(fold_of[placed])}
         if len(parts) < 2:
             raise InputError(f"{corpus.name}: its fold column has only one value. Give --folds")
         origin = "the corpus's own" if own else "sorted speakers dealt in turn"
         description = f"speaker-independent cross-validation in {len(parts)} folds ({origin}), with predictions pooled"
+    for column in ("split", "fold") if test_speakers is None and folds is None else ():
+        if column in corpus.clips:
+            unplaced = (corpus.clips[column] == "").sum()
+            notes += (f"{corpus.name}: {unplaced} clips have no {column} and are not used.",) * bool(unplaced)
+            break
     clean = [without_shared_recordings(recordings, speakers, *sides) for sides in parts.values()]
     if removed := np.any([train & ~kept for (train, _), kept in zip(parts.values(), clean)], axis=0).sum():
         notes += (f"{corpus.name}: {removed} clips repeat another speaker's recording and are kept out of training.",)
@@ -128,22 +139,27 @@ def select_speakers(wanted: str | Sequence[str], speakers: Sequence[str], corpus
 
 
 def _dealt(speakers: np.ndarray, folds: int | str | None, corpus: str) -> np.ndarray:
-    names, numbers = np.unique(speakers, return_inverse=True)
+    names = np.unique(speakers[speakers != ""])
     count = {None: min(DEFAULT_FOLDS, len(names)), "speaker": len(names)}.get(folds, folds)  # type: ignore[arg-type]
     if not isinstance(count, int | np.integer) or not 2 <= count <= len(names):
         raise InputError(f"{corpus}: --folds must be 'speaker' or a number from 2 to {len(names)}, its speakers")
-    return np.asarray(deal_speakers(numbers, np.ones(len(numbers), bool), int(count))) + 1
+    return np.where(speakers == "", "", (np.searchsorted(names, speakers) % count + 1).astype(str))
+
+
+def _in_order(folds: np.ndarray) -> list[str]:
+    return sorted(set(folds.tolist()), key=lambda fold: (len(fold) * fold.isdecimal(), fold))
 
 
 def _checked_column(corpus: Corpus, column: str) -> np.ndarray:
+    """Each clip's split or fold, which is empty where its speaker is unknown."""
     clips = corpus.clips
-    sides = clips.groupby("speaker")[column].nunique()
+    sides = clips[(clips[column] != "") & (clips["speaker"] != "")].groupby("speaker")[column].nunique()
     if (sides > 1).any():
         raise InputError(
             f"{corpus.name}: these speakers are in more than one {column}: {listing(sides.index[sides > 1])}. "
             "Correct the column, or give --folds or --test-speakers instead"
         )
-    return clips[column].to_numpy(str)
+    return np.where(corpus.speakers == "", "", clips[column].to_numpy(str))
 
 
 def _sides(speakers: np.ndarray, train: np.ndarray, test: np.ndarray) -> str:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from serjax.core.calibration import shift_prior
 from serjax.core.ridge import RidgeState, ridge_scores
+from serjax.corpora.columns import Wanted
 from serjax.corpora.corpus import Corpus
 from serjax.errors import InputError, listing
 from serjax.features.extract import Dataset, column_names, extract
@@ -155,11 +156,11 @@ class Recognizer:
     def _dataset(self, source: Source, window: float | None, skip_unreadable: bool) -> Dataset:
         if isinstance(source, Dataset):
             dataset = source
-        elif (corpus := as_corpus(source)).table is not None:
+        elif self._reads_table(corpus := as_corpus(source, Wanted(known_features=self.columns))):
             dataset = extract(corpus)
         else:
             name = "+".join(extractor.name for extractor in self._extractors)
-            corpus = self._windowed(corpus, window)
+            corpus = self._windowed(corpus.without_table(), window)
             return extract(corpus, name, skip_unreadable=skip_unreadable, cache=len(corpus) >= _FEWEST_CLIPS_TO_CACHE)
         if dataset.columns == self.columns:
             return dataset
@@ -169,6 +170,11 @@ class Recognizer:
                 f"{dataset.corpus.name}: {len(missing)} of the model's features are missing: {listing(missing, 3)}"
             )
         return replace(dataset, x=dataset.x[:, [positions[name] for name in self.columns]], columns=self.columns)
+
+    def _reads_table(self, corpus: Corpus) -> bool:
+        """A table of other features than the model's serves as a manifest, if its audio is there."""
+        has_features = corpus.table is not None and set(self.columns) <= set(corpus.table.columns)
+        return has_features or "path" not in corpus.clips
 
     def _windowed(self, corpus: Corpus, window: float | None) -> Corpus:
         if window is not None:

@@ -8,26 +8,32 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from serjax.corpora.columns import Wanted
 from serjax.corpora.corpus import Corpus
+from serjax.corpora.databases import is_database
 from serjax.corpora.layouts import Folder
-from serjax.corpora.load import load_corpus, with_speakers
-from serjax.corpora.sheets import SUFFIXES
+from serjax.corpora.load import read_corpus
+from serjax.corpora.patterns import apply_pattern
+from serjax.corpora.speakers import resolve_speakers
 from serjax.errors import InputError
 from serjax.features.extract import Dataset, clips_of
 from serjax.files import PathLike
 
 Source = PathLike | Sequence[PathLike] | Corpus | Dataset
 
+# Here any other file is a recording, whatever its suffix.
+_TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".arff", ".parquet", ".npz")
 
-def as_corpus(source: Any, *, pattern: str | None = None, assume_speakers: str | None = None, **options: Any) -> Corpus:
+
+def as_corpus(source: Any, wanted: Wanted, pattern: str | None = None, assume_speakers: str | None = None) -> Corpus:
     """Every recording that the sources name, in their order. A folder gives all its audio, whatever its layout."""
     if isinstance(source, Corpus):
         return source
     names = [os.fspath(source)] if isinstance(source, str | os.PathLike) else [os.fspath(name) for name in source]
     parts: list[Corpus | list[str]] = []
     for name in names:
-        if name.lower().endswith((*SUFFIXES, "db.yaml")) or name.startswith("audb:"):
-            parts.append(load_corpus(name, **options))
+        if name.lower().endswith(_TABLES) or (is_database(name) and not os.path.isdir(name)):
+            parts.append(read_corpus(name, None, None, wanted, None, ()))
             continue
         if not os.path.exists(name):
             raise InputError(f"{name}: there is no such file or folder")
@@ -43,7 +49,8 @@ def as_corpus(source: Any, *, pattern: str | None = None, assume_speakers: str |
         raise InputError("give recordings, folders and manifests, or else one feature table")
     clips = pd.concat([corpus.clips for corpus in corpora], ignore_index=True)
     clips = clips.dropna(axis=1).assign(**{time: clips[time] for time in ("start", "end") if time in clips})
-    return with_speakers(replace(corpora[0], clips=clips.fillna({"start": 0.0})), pattern, assume_speakers)
+    corpus = replace(corpora[0], clips=clips.fillna({"start": 0.0}))
+    return resolve_speakers(apply_pattern(corpus, pattern) if pattern else corpus, assume_speakers)
 
 
 def in_windows(corpus: Corpus, window: float, longer_than: float) -> Corpus:

@@ -14,6 +14,8 @@ FEWEST_CLIPS_A_SPEAKER = 5
 
 
 def _check_enough(speakers: np.ndarray, needed: Sequence[str], what: str) -> None:
+    if "" in needed:
+        raise InputError("some clips have no speaker, so they cannot be equalised. The mode per-clip needs none")
     counts = pd.Series(speakers).value_counts()
     if few := [speaker for speaker in needed if counts.get(speaker, 0) < FEWEST_CLIPS_A_SPEAKER]:
         raise InputError(

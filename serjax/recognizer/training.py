@@ -8,13 +8,12 @@ from typing import Any
 import jax
 import numpy as np
 
-from serjax.corpora.sheets import SUFFIXES
 from serjax.errors import InputError
 from serjax.features.extract import Dataset
-from serjax.features.sets import find_extractors
+from serjax.features.sets import find_extractors, names_a_table
 from serjax.learners.ridge import KernelRidge
 from serjax.learners.splits import without_shared_recordings
-from serjax.learners.training_data import as_data, describe_data, labelled, speaker_caveats
+from serjax.learners.training_data import as_data, describe_data, speaker_caveats, usable
 from serjax.recognizer.model import Recognizer
 from serjax.recognizer.recipe import MODES, RECIPE_NAME, combined, for_target, has_votes, in_mode, recipe
 
@@ -35,7 +34,7 @@ def train(
     if not datasets:
         raise InputError("a dataset is needed to train on")
     relabelled = [replace(dataset, corpus=for_target(dataset.corpus, target, label_map)) for dataset in datasets]
-    dataset = labelled(combined(relabelled))
+    dataset = usable(combined([usable(dataset, ["speaker"]) for dataset in relabelled]), ["label"])
     corpus, nobody = dataset.corpus, np.zeros(len(dataset), bool)
     soft_labels = soft_labels and has_votes(corpus)
     data = as_data(dataset, soft_labels)._replace(
@@ -66,7 +65,7 @@ def train(
         "notes": notes,
         "serjax": importlib.metadata.version("serjax"),
     }
-    features = "table" if dataset.features.lower().endswith(SUFFIXES) else dataset.features
+    features = "table" if names_a_table(dataset.features) else dataset.features
     checksums = () if features == "table" else tuple(extractor.checksum for extractor in find_extractors(features))
     return Recognizer(
         corpus.classes, features, checksums, dataset.columns, {m: fit[0] for m, fit in fits.items()}, about

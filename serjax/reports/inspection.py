@@ -1,8 +1,10 @@
 """An inspection as the command line prints it."""
 
 import numpy as np
+import pandas as pd
 
-from serjax.errors import printable
+from serjax.corpora.corpus import is_role
+from serjax.errors import listing, printable
 from serjax.features.inspection import Inspection
 from serjax.reports.layout import Table
 from serjax.reports.text import format_table, paragraph
@@ -10,13 +12,19 @@ from serjax.reports.text import format_table, paragraph
 _MOST_SHOWN = 20
 
 
+def _speakers(clips: pd.DataFrame) -> int:
+    return len(set(clips["speaker"]) - {""})
+
+
 def format_inspection(found: Inspection) -> str:
     corpus, clips = found.corpus, found.corpus.clips
     facts = [f"{len(corpus):,} clips"]
-    facts += [f"{clips['speaker'].nunique():,} speakers"] if "speaker" in clips else []
+    facts += [f"{_speakers(clips):,} speakers"] if "speaker" in clips else []
     facts += [f"{len(corpus.classes)} classes"] if "label" in clips else []
     facts += [f"{len(corpus.table.columns):,} features"] if corpus.table else []
     parts = [f"{corpus.name}: {', '.join(facts)}{' (synthetic)' * corpus.synthetic}"]
+    if metadata := [name for name in clips if not is_role(name)]:
+        parts[0] += "\n" + paragraph(f"Metadata: {listing(metadata, 30)}")
     if len(seconds := found.seconds[found.rates > 0]):
         rates = zip(*np.unique(found.rates[found.rates > 0], return_counts=True))
         parts[0] += (
@@ -26,7 +34,7 @@ def format_inspection(found: Inspection) -> str:
     for column in ("label", "split", "fold"):
         if column in clips:
             rows = [
-                [name, str(len(part)), str(part["speaker"].nunique()) if "speaker" in part else "-"]
+                [name, str(len(part)), str(_speakers(part)) if "speaker" in part else "-"]
                 for name, part in clips.groupby(column)
                 if name
             ]

@@ -15,9 +15,11 @@ from serjax.core.scaling import zscore_within
 from serjax.corpora.corpus import Corpus
 from serjax.corpora.dimensions import POLES, binary_labels, describe_mapping
 from serjax.errors import InputError, listing
+from serjax.features.copies import same_recordings
 from serjax.features.extract import Dataset, check_same_features
 from serjax.learners.jobs import Task
-from serjax.learners.training_data import speaker_caveats
+from serjax.learners.splits import without_shared_recordings
+from serjax.learners.training_data import speaker_caveats, usable
 from serjax.studies.within_corpus import clip_table
 
 NORMALIZATIONS = ("none", "corpus", "speaker", "cshe")
@@ -54,6 +56,7 @@ class Pool:
 
     @staticmethod
     def of(datasets: Sequence[Dataset], targets: Sequence[str], label_map: Mapping[str, str] | None) -> "Pool":
+        datasets = [usable(dataset, ["speaker"]) for dataset in datasets]
         pool = Pool(datasets, pole_numbers([dataset.corpus for dataset in datasets], targets, label_map))
         check_same_features(datasets)
         for name in pool.names:
@@ -75,10 +78,13 @@ class Pool:
         return self.clips().groupby(["corpus", "speaker"]).ngroup().to_numpy(np.int32)
 
     @cached_property
+    def recordings(self) -> np.ndarray:
+        return same_recordings(self.datasets)
+
+    @cached_property
     def shared(self) -> np.ndarray:
         """The clips of every speaker who has a recording in more than one corpus, and so is in both."""
-        recordings = np.concatenate([dataset.recordings for dataset in self.datasets]).tolist()
-        corpora = pd.Series(self.corpus_of).groupby(pd.factorize(np.array(recordings, object))[0]).transform("nunique")
+        corpora = pd.Series(self.corpus_of).groupby(self.recordings).transform("nunique")
         return np.isin(self.speakers, self.speakers[corpora.to_numpy() > 1])
 
     def clips(self) -> pd.DataFrame:
@@ -101,9 +107,9 @@ class Pool:
         inside, truth = np.isin(self.corpus_of, list(training)), self.truth[target]
         targets = (truth[:, None] == np.arange(2)).astype(np.float32)
         corpora = pd.factorize(self.corpus_of)[0]
-        return Task(
-            Data(x, targets, inside & (truth >= 0) & ~self.shared, self.speakers, corpora), np.flatnonzero(~inside)
-        )
+        # A learner that splits by speaker inside must not find one recording under two.
+        mask = without_shared_recordings(self.recordings, self.speakers, inside & (truth >= 0) & ~self.shared, ~inside)
+        return Task(Data(x, targets, mask, self.speakers, corpora), np.flatnonzero(~inside))
 
     def overview(self) -> list[dict[str, Any]]:
         """The paper's Table 1."""

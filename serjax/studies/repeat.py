@@ -43,7 +43,8 @@ def repeat(run: Mapping[str, Any], sources: Sequence[PathLike] = (), *, resume: 
 def _dataset(recorded: Mapping[str, Any], source: PathLike | None) -> Dataset:
     corpus = replace(load_corpus(**recorded["origin"] | ({"source": source} if source else {})), name=recorded["name"])
     features = None if recorded["features"] == "table" else recorded["features"]
-    dataset = extract(corpus, features, skip_unreadable=bool(recorded["skipped"]))
+    named = recorded.get("feature_columns", ())
+    dataset = extract(corpus, features, skip_unreadable=bool(recorded["skipped"]), feature_columns=named)
     found = describe_data(dataset)
     if any(found[fact] != recorded[fact] for fact in ("clips", "speakers", "class_counts", "feature_count")):
         raise InputError(f"{corpus.origin['source']}: its clips or labels are not those that the run recorded")

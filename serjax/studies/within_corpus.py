@@ -15,7 +15,7 @@ from serjax.learners.contract import Normalizer
 from serjax.learners.jobs import Outcome, Task
 from serjax.learners.normalizers import normalized
 from serjax.learners.splits import Split, Splits, speaker_splits
-from serjax.learners.training_data import as_data, check_classes, labelled
+from serjax.learners.training_data import as_data, check_classes, usable
 from serjax.studies.results import Cell
 
 
@@ -32,7 +32,7 @@ class Experiment:
     def of(
         dataset: Dataset, test_speakers: str | Sequence[str] | None, folds: int | str | None, soft_labels: bool = False
     ) -> "Experiment":
-        dataset = labelled(dataset)
+        dataset = usable(dataset)
         splits, corpus = speaker_splits(dataset, test_speakers, folds), dataset.corpus
         for split in splits.folds:
             if len(seen := set(corpus.labels[split.train].tolist())) < 2:

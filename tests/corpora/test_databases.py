@@ -1,9 +1,13 @@
+import pickle
+from pathlib import Path
+
 import audformat
 import numpy as np
 import pytest
 import soundfile
 
 from serjax import InputError, extract, load_corpus
+from serjax.corpora.several import load_corpora
 
 FILES = ["a.wav", "b.wav"]
 
@@ -61,3 +65,55 @@ def test_a_database_published_with_audb(tmp_path, monkeypatch):
     assert sorted(extract(load_corpus("audb:toy")).corpus.speakers) == ["3", "8"]
     with pytest.raises(InputError, match="audb:absent"):
         load_corpus("audb:absent")
+
+
+def add_table(db, name, files, label, split=None):
+    db[name] = audformat.Table(audformat.filewise_index(files), split_id=split)
+    db[name]["emotion"] = audformat.Column()
+    db[name]["emotion"].set(label)
+
+
+def test_other_signals_are_not_pooled_and_the_published_split_is_kept(tmp_path):
+    db = database(tmp_path, False)
+    add_table(db, "laryngo.emotion", ["laryngo/a.wav"], "anger")
+    add_table(db, "whole", FILES, ["anger", "no_agreement"])
+    db.save(str(tmp_path))
+    with pytest.raises(InputError, match=r"different signals.*emotion, laryngo\.emotion, whole"):
+        load_corpus(tmp_path)
+    for labels, second in (("emotion", "sadness"), ("emotion.train,emotion.test", "sadness"), ("whole", "")):
+        found = load_corpus(tmp_path, labels=labels).clips[["file", "label", "split"]].values.tolist()
+        assert sorted(found) == [["a.wav", "anger", "train"], ["b.wav", second, "test"]]
+
+
+def test_each_of_several_databases_has_its_own_table(tmp_path):
+    for name, table in (("one", "heard"), ("two", "seen")):
+        add_table(db := database(tmp_path / name, False), table, FILES, table)
+        db.save(str(tmp_path / name))
+    for labels, classes in (("heard,seen", ("seen",)), ("one=heard,two=emotion", ("anger", "sadness"))):
+        corpora = load_corpora([tmp_path / "one", tmp_path / "two"], labels=labels)
+        assert [corpus.classes for corpus in corpora] == [("heard",), classes]
+        assert load_corpus(**corpora[1].origin).classes == classes
+
+
+class Marker:
+    """Unpickling it creates a file."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return Path.touch, (self.path,)
+
+
+def test_loading_runs_neither_pickles_nor_yaml(tmp_path):
+    database(tmp_path, False)
+    (tmp_path / "db.files.pkl").write_bytes(pickle.dumps(Marker(tmp_path / "ran")))
+    assert sorted(load_corpus(tmp_path).speakers) == ["3", "8"]
+    (tmp_path / "db.files.parquet").unlink()
+    with pytest.raises(InputError, match="Pickles can run code"):
+        load_corpus(tmp_path)
+    with (tmp_path / "db.yaml").open("a") as header:
+        header.write(f"note: !!python/object/apply:os.mkdir ['{tmp_path / 'ran'}']\n")
+    with pytest.raises(InputError, match="cannot be read as an audformat database"):
+        load_corpus(tmp_path)
+    assert not (tmp_path / "ran").exists()

@@ -119,7 +119,13 @@ def test_options_apply_to_the_corpora_that_they_fit(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("rows", "cause"), [("tense,+,-\nTense,+,+\n", "line 3"), (",+,-\n", "line 2"), ("", "no rows")]
+    ("rows", "cause"),
+    [
+        ("tense,+,-\nTense,+,+\n", "line 3"),
+        (",+,-\n", "line 2"),
+        ("tense,+,nan\n", "'nan' is neither"),
+        ("", "no rows"),
+    ],
 )
 def test_a_label_map_that_is_empty_or_contradicts_itself_is_refused(tmp_path, rows, cause):
     (tmp_path / "map.csv").write_text(f"label,arousal,valence\n{rows}")

@@ -1,9 +1,11 @@
 import errno
+import io
 import os
 import shutil
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,7 @@ import soundfile
 import serjax
 from experiments.benchmarks.peers import weka
 from serjax import InputError, extract, load_corpus
+from serjax.archives import DamagedArchive, read_npz
 from serjax.features.cache import cache_sizes, clear_cache
 from serjax.features.smile import Smile
 from tests.toys import toy_dataset, with_columns
@@ -100,6 +103,23 @@ def test_a_damaged_cache_never_gives_a_wrong_row(small, empty_cache):
         np.testing.assert_array_equal(extract(load_corpus(small)).x, expected)
 
 
+def test_no_flipped_bit_in_an_archive_gives_other_arrays_or_a_traceback():
+    stream, values = io.BytesIO(), np.arange(12.0).reshape(4, 3)
+    np.savez(stream, values=values)
+    for bit in range(8 * stream.tell()):
+        content = bytearray(stream.getvalue())
+        content[bit // 8] ^= 1 << bit % 8
+        with suppress(DamagedArchive):
+            np.testing.assert_array_equal(read_npz(io.BytesIO(content), ["values"])["values"], values)
+
+
+def test_damaged_feature_names_are_found_again(small, empty_cache):
+    expected = Smile.named("is09").columns
+    (path,) = empty_cache.rglob("names.json")
+    path.write_text(path.read_text().replace("RMS", "RMR", 1))
+    assert Smile.named("is09").columns == expected
+
+
 def test_a_full_disk_costs_only_the_cache(small, empty_cache, monkeypatch):
     def full(stream, **arrays):
         stream.write(b"PK")
@@ -115,9 +135,14 @@ def test_a_full_disk_costs_only_the_cache(small, empty_cache, monkeypatch):
 def test_clearing_removes_only_what_was_cached(small, empty_cache):
     extract(load_corpus(small))
     assert cache_sizes()["features"] > 8 * 384 * 4
-    (empty_cache / "features" / "mine.txt").write_text("ab")
+    batches = next((empty_cache / "features").iterdir())
+    mine = [empty_cache / "features/mine.txt", batches / "mine.npz", empty_cache / "programs/my-cache"]
+    for path in mine:
+        path.parent.mkdir(exist_ok=True)
+        path.touch()
     clear_cache()
-    assert cache_sizes()["features"] == 2
+    assert cache_sizes()["features"] == 0
+    assert sorted(path for path in empty_cache.rglob("*") if path.is_file()) == sorted(mine)
 
 
 def test_a_killed_run_resumes_and_two_runs_share_the_cache(tmp_path, empty_cache, extracted):
@@ -176,6 +201,8 @@ AWKWARD = with_columns(
     start=0.25,
     end=[1.125, np.nan] * 25,
     arousal=-0.125,
+    emotion="a, b",
+    age=31,
 )
 
 
@@ -194,4 +221,4 @@ def test_weka_opens_our_arff(tmp_path):
         ["java", "-cp", weka.JAR, "weka.core.Instances", tmp_path / "t.arff"], capture_output=True, text=True
     )
     assert "Num Instances:  50" in done.stdout
-    assert "Num Attributes: 26" in done.stdout
+    assert "Num Attributes: 28" in done.stdout

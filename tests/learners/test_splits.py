@@ -61,3 +61,18 @@ def test_a_recording_under_two_speakers_is_never_on_both_sides():
 def test_impossible_splits_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         speaker_splits(DATASET, **options)
+
+
+def test_clips_of_unknown_speakers_are_on_neither_side():
+    known = np.arange(200) % 3 > 0
+    dataset = with_columns(DATASET, speaker=np.where(known, SPEAKERS, ""))
+    for options in ({}, {"test_speakers": "s0[01]"}):
+        for split in speaker_splits(dataset, **options).folds:
+            assert sorted([*np.flatnonzero(split.train), *split.test]) == np.flatnonzero(known).tolist()
+
+
+def test_a_split_column_of_unknown_codes_matters_only_if_it_is_used():
+    dataset = with_columns(DATASET, split=np.where(SPEAKERS < "s05", "0", "1"))
+    assert len(speaker_splits(dataset, folds=4).folds) == 4
+    with pytest.raises(InputError, match="'0', '1', not train, dev or test"):
+        speaker_splits(dataset)
