@@ -25,13 +25,13 @@ def is_missing(cell: str) -> bool:
 
 
 def folded(name: str) -> str:
-    """One form for all that differ only in case, Unicode form, spacing or invisible letters.
+    """One form for all that differ only in case, Unicode form, spacing, invisible letters or a final stop.
 
     >>> folded("Zoe\\u0308  B") == folded("ZOË b")
     True
     """
     plain = name if name.isascii() else unicodedata.normalize("NFKC", name).translate(_INVISIBLE)
-    return " ".join(plain.casefold().split())
+    return " ".join(plain.casefold().split()).removesuffix(".")
 
 
 def spell(column: Iterable[object]) -> list[str]:

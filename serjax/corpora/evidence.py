@@ -25,7 +25,7 @@ _ANNOTATION = (
     rf"{_OPINIONS}|speaker|spk|actor|subject|label|class|emotion|emo|target|fold|split|session|agreement|confidence"
     r"|arousal|valence|activation|dominance|val|act|dom|age|gender|sex|id|time|timestamp"
 )
-_BOOKKEEPING = ("duration", "length", "frame length", "frame index", "weight")
+_BOOKKEEPING = ("duration", "length", "frame length", "frame index", "index", "instance weight")
 
 # The fewest columns of a family: of unknown name, named like annotation (`emotion_0`), and of an embedding.
 _FAMILY, _ANNOTATION_FAMILY, _EMBEDDING = 12, 16, 100

@@ -1,12 +1,14 @@
 """The header and rows of a delimited, ARFF or xlsx file, as text."""
 
 import csv
+import gzip
 import itertools
 import zipfile
+import zlib
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import chardet
 
@@ -42,23 +44,24 @@ def open_rows(path: Path, wanted: Wanted) -> Iterator[TextRows]:
     """Streams a table, so that a large one is never held as text. The format is told from the content."""
     try:
         with path.open("rb") as stream:
-            is_zip = stream.read(4) == b"PK\3\4"
-            stream.seek(0)
-            beyond_ascii = b"" if is_zip else b"".join(line for line in stream if not line.isascii() or b"\0" in line)
-        if is_zip:
+            magic = stream.read(4)
+        if magic == b"PK\3\4":
             yield _xlsx(path, wanted)
             return
+        opener: Any = gzip.open if magic.startswith(b"\x1f\x8b") else open
+        with opener(path, "rb") as stream:
+            beyond_ascii = b"".join(line for line in stream if not line.isascii() or b"\0" in line)
         encoding = chardet.detect(beyond_ascii, include_encodings=_ENCODINGS)["encoding"]
         if encoding is None:
             raise InputError(f"{path}: not a recording, or a table as text, xlsx, parquet or npz")
-        with path.open(encoding=encoding, newline="") as text:
+        with opener(path, "rt", encoding=encoding, newline="") as text:
             probe, lines = itertools.tee(text)
             as_arff = is_arff(probe)
             del probe
             yield _arff(path, lines) if as_arff else _delimited(path, lines, wanted)
     except UnicodeError as error:
         raise InputError(f"{path}: the text is not in one encoding. Save it as 'CSV UTF-8' or as .xlsx") from error
-    except (csv.Error, zipfile.BadZipFile, OSError) as error:
+    except (csv.Error, zipfile.BadZipFile, zlib.error, EOFError, OSError) as error:
         raise InputError(f"{path}: cannot be read as a table: {error}") from error
 
 
@@ -106,8 +109,9 @@ def _delimited(path: Path, text: Iterator[str], wanted: Wanted) -> TextRows:
             line = at + 2 + reader.line_num
 
     # write.table leaves its column of row names out of the header.
-    below = [_split(line, delimiter) for line in top[at + 1 :]]
-    has_row_names = is_r and all(len(cells) == len(header) + 1 and cells[-1] for cells in below if cells)
+    below = [cells for line in top[at + 1 :] if (cells := _split(line, delimiter))]
+    is_numbered = delimiter != "," and all(cells[0].isdecimal() for cells in below)
+    has_row_names = (is_r or is_numbered) and all(len(cells) == len(header) + 1 and cells[-1] for cells in below)
     return _aligned(path, [""] * has_row_names + header, rows(), delimiter)
 
 

@@ -61,7 +61,7 @@ def sounding_alike(landmarks: np.ndarray, seconds: np.ndarray) -> np.ndarray:
 
 def _different_bits(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     words = [np.bitwise_count(first[..., word] ^ second[..., word]) for word in range(BITS // 64)]
-    return np.sum(words, axis=0, dtype=np.int16)
+    return np.asarray(np.sum(words, axis=0, dtype=np.int16))
 
 
 def _with_a_close_landmark(landmarks: np.ndarray) -> np.ndarray:

@@ -1,3 +1,5 @@
+import gzip
+
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -44,6 +46,10 @@ SAVED_AS = {
     "comments": CLEAN.replace("\nc", "\n# checked, once\n# twice,,,,\nc"),
     "R's write.table": '"file" "speaker" "label" "start" "end"\n"1" "a.wav" "01" "anger" 0.5 1.25\n'
     '"2" "sub/b é.wav" "NA" "sadness" 0 2\n"3" "c.wav" "1" "anger" 1 3.5\n',
+    "R's write.table without quotes": "".join(
+        f"{n}\t" * bool(n) + line.replace(",", "\t") + "\n" for n, line in enumerate(CLEAN.splitlines())
+    ),
+    "gzip": gzip.compress(CLEAN.encode()),
     "files as row names": CLEAN.replace("file", ""),
 }
 
