@@ -4,7 +4,20 @@ from collections.abc import Iterable
 
 
 class InputError(ValueError):
-    """A file, option or corpus cannot be used. The message names it and the cause."""
+    """A file, option or corpus cannot be used. The message names it and the cause, and fits a screen."""
+
+    def __init__(self, message: str) -> None:
+        lines = [shortened(line, 600) for line in message.split("\n")]
+        super().__init__(shortened("\n".join(lines if len(lines) <= 20 else [*lines[:15], "...", *lines[-4:]]), 1800))
+
+
+class DivergedError(InputError, FloatingPointError):
+    """A fit gave no usable model."""
+
+
+def shortened(text: str, most: int) -> str:
+    """Text without its middle, as a message starts with the file and ends with the cause."""
+    return text if len(text) <= most else f"{text[: most // 2]} ... {text[-most // 2 :]}"
 
 
 def printable(text: str) -> str:
@@ -14,6 +27,6 @@ def printable(text: str) -> str:
 
 def listing(items: Iterable[object], most: int = 8) -> str:
     """Items joined by commas for a message, cut short after `most`."""
-    names = [str(item) for item in items]
+    names = [shortened(str(item), 120) for item in items]
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest

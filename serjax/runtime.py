@@ -1,13 +1,22 @@
 """Process-wide settings. Nothing applies them unasked: the command line and experiment scripts call `configure`."""
 
+import functools
+import glob
 import logging
 import os
+import re
 import sys
+import warnings
+from pathlib import Path
+from typing import Any
 
+from serjax.errors import InputError
 from serjax.files import cache_folder
+from serjax.hosts import wait_for_hosts
 from serjax.progress import log
 
 _MOST_CPU_DEVICES = 32
+_DAMAGED_PROGRAM = "Error reading persistent compilation cache entry for '(.+?)'"
 
 
 def usable_cores() -> int:
@@ -45,11 +54,42 @@ def configure(*, cpu_devices: int | None = None, distributed: bool = False, verb
         log.addHandler(handler)
         log.propagate = False
     log.setLevel(logging.INFO if verbose else logging.WARNING)
+    _heal_damaged_programs()
     if distributed:
-        import jax
+        _join_hosts()
 
+
+def _join_hosts() -> None:
+    import jax
+
+    try:
         count, index = (int(os.environ[n]) if n in os.environ else None for n in ("SERJAX_PROCESSES", "SERJAX_PROCESS"))
         jax.distributed.initialize(num_processes=count, process_id=index)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise InputError(
+            f"no cluster was found to join ({error}). Start under SLURM or Open MPI, or set JAX_COORDINATOR_ADDRESS, "
+            "SERJAX_PROCESSES and SERJAX_PROCESS"
+        ) from error
+    # The first collective times out after 30 seconds, so it comes before any work that could part the hosts.
+    wait_for_hosts("start")
+
+
+@functools.cache
+def _heal_damaged_programs() -> None:
+    """JAX warns of a damaged program and compiles it again, but stores the new one only if the old is gone."""
+    show = warnings.showwarning
+
+    def remove_or_show(message: Warning | str, *where: Any, **more: Any) -> None:
+        if damaged := re.match(_DAMAGED_PROGRAM, str(message)):
+            for path in Path(sys.modules["jax"].config.jax_compilation_cache_dir).glob(
+                f"{glob.escape(damaged[1])}-*-cache"
+            ):
+                path.unlink(missing_ok=True)
+        else:
+            show(message, *where, **more)
+
+    warnings.filterwarnings("always", _DAMAGED_PROGRAM)
+    warnings.showwarning = remove_or_show
 
 
 def _update(name: str, value: object) -> None:

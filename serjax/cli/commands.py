@@ -4,6 +4,7 @@ import sys
 import tempfile
 from argparse import Namespace
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -45,20 +46,23 @@ def _dataset(arguments: Namespace, corpus: "Corpus") -> "Dataset":
     return serjax.extract(corpus, arguments.features, skip_unreadable=skip, default=default, **named)
 
 
-def _study(arguments: Namespace, study: Callable[[], "Results"], out: Path | str | None = None) -> None:
-    from serjax.reports.run_folder import claim_folder
+def _claimed(arguments: Namespace, out: Path | str | None) -> AbstractContextManager[None]:
+    from serjax.reports.run_folder import claimed
 
+    return claimed(out, arguments.overwrite) if out else nullcontext()
+
+
+def _study(arguments: Namespace, study: Callable[[], "Results"], out: Path | str | None = None) -> None:
     out = out or arguments.out
-    if out:
-        claim_folder(out, arguments.overwrite)
-    results = study()
-    # Saved first, so that a closed pipe cannot lose the run. Printed even if saving fails.
-    try:
-        if out:
-            serjax.save_results(results, out, overwrite=arguments.overwrite, report=not arguments.no_report)
-    finally:
-        if host_share()[0] == 0:
-            print(serjax.format_results(results))
+    with _claimed(arguments, out):
+        results = study()
+        # Saved first, so that a closed pipe cannot lose the run. Printed even if saving fails.
+        try:
+            if out:
+                serjax.save_results(results, out, overwrite=arguments.overwrite, report=not arguments.no_report)
+        finally:
+            if host_share()[0] == 0:
+                print(serjax.format_results(results))
 
 
 def ensemble(arguments: Namespace) -> None:
@@ -102,12 +106,8 @@ def cross_corpus(arguments: Namespace) -> None:
 
 
 def demo(arguments: Namespace) -> None:
-    from serjax.reports.run_folder import claim_folder
-
     outs = [arguments.out and Path(arguments.out, study) for study in ("ensemble", "cross-corpus")]
-    for out in filter(None, outs):
-        claim_folder(out, arguments.overwrite)
-    with tempfile.TemporaryDirectory() as folder:
+    with _claimed(arguments, outs[1]), tempfile.TemporaryDirectory() as folder:
 
         def synthetic(name: str, **shape: Any) -> "Dataset":
             return serjax.extract(serjax.load_corpus(serjax.synthesise_corpus(Path(folder, name), **shape)))

@@ -4,18 +4,20 @@ import argparse
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from serjax.errors import printable, shortened
+
 _CORPUS = "a folder, a manifest, a feature table, an audformat database or audb:NAME"
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"{self.prog}: error: {message} (see {self.prog} --help)\n")
+        self.exit(2, f"{self.prog}: error: {printable(shortened(message, 400))} (see {self.prog} --help)\n")
 
 
-def _whole_number(least: int) -> Callable[[str], int]:
+def _whole_number(least: int, most: int) -> Callable[[str], int]:
     def parse(text: str) -> int:
-        if not text.isdecimal() or int(text) < least:
-            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least {least}")
+        if not text.isdecimal() or len(text) > 18 or not least <= int(text) <= most:
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {least} to {most:,}")
         return int(text)
 
     return parse
@@ -31,7 +33,7 @@ def _positive(text: str) -> float:
 
 
 def _folds(text: str) -> int | str:
-    return text if text == "speaker" else _whole_number(2)(text)
+    return text if text == "speaker" else _whole_number(2, 10**6)(text)
 
 
 def _names(text: str) -> list[str]:
@@ -96,7 +98,13 @@ def _splitting(parser: argparse.ArgumentParser) -> None:
 def _output(parser: argparse.ArgumentParser, seeds: int | None = None) -> None:
     add = parser.add_argument_group("output").add_argument
     if seeds:
-        add("--seeds", type=_whole_number(1), default=seeds, metavar="N", help=f"how many seeds (default: {seeds})")
+        add(
+            "--seeds",
+            type=_whole_number(1, 1000),
+            default=seeds,
+            metavar="N",
+            help=f"how many seeds (default: {seeds})",
+        )
     add("--out", metavar="DIR", help="a folder for tables, figures and predictions; an interrupted run resumes from it")
     add("--overwrite", action="store_true", help="replace a finished run in that folder")
     add("--no-report", action="store_true", help="write only the CSV files and run.json")
@@ -105,10 +113,15 @@ def _output(parser: argparse.ArgumentParser, seeds: int | None = None) -> None:
 def _ensemble(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("corpus", help=_CORPUS)
     add = parser.add_argument_group("the model").add_argument
-    add("--members", type=_whole_number(1), metavar="N", help="networks in an ensemble (default: 8 to 32, by the skew)")
-    add("--hidden", type=_whole_number(1), metavar="N", help="hidden units (default: 30)")
-    add("--epochs", type=_whole_number(1), metavar="N", help="passes over the training clips (default: 30)")
-    add("--min-steps", type=_whole_number(0), metavar="N", help="the fewest training steps (default: 360)")
+    add(
+        "--members",
+        type=_whole_number(1, 256),
+        metavar="N",
+        help="networks in an ensemble (default: 8 to 32, by the skew)",
+    )
+    add("--hidden", type=_whole_number(1, 10**5), metavar="N", help="hidden units (default: 30)")
+    add("--epochs", type=_whole_number(1, 10**5), metavar="N", help="passes over the training clips (default: 30)")
+    add("--min-steps", type=_whole_number(0, 10**8), metavar="N", help="the fewest training steps (default: 360)")
     add("--learning-rate", type=_positive, metavar="RATE", help="Adam's step size (default: 0.001)")
     add("--out-of-fold", action="store_true", help="train the stackers on outputs for unseen speakers")
     add("--cshe-target", choices=("pooled", "normal"), default="pooled", help="the distribution to equalise onto")

@@ -1,5 +1,8 @@
 """The one-hidden-layer network of Shih et al. (section 3.1), and its training loop."""
 
+import math
+import numbers
+import sys
 from typing import Any
 
 import chex
@@ -16,6 +19,13 @@ Params = dict[str, Any]
 
 # Batches are drawn for this many steps at once, and training lasts a whole number of such rounds.
 STEPS_A_ROUND = 10
+_CLIPS_CHECKED = 256
+_LIMITS = {
+    **dict.fromkeys(("hidden", "batch_size"), (1, 100_000)),
+    **dict.fromkeys(("learning_rate", "weight_decay"), (0, sys.float_info.max)),
+    "epochs": (0, 100_000),
+    "min_steps": (0, 10**8),
+}
 
 
 class Training(struct.PyTreeNode):
@@ -36,6 +46,12 @@ class Training(struct.PyTreeNode):
     min_steps: Any = 360
     learning_rate: Any = 1e-3
     weight_decay: Any = 1e-4
+
+    def __post_init__(self) -> None:
+        for name, (least, most) in _LIMITS.items():
+            value = getattr(self, name)
+            if isinstance(value, numbers.Real) and not least <= float(value) <= most:
+                raise ValueError(f"{name} is {value}, but it must be from {least} to {most:.0e}")
 
     def steps(self, clips: Any) -> Any:
         """How many steps to take on this many clips."""
@@ -85,6 +101,8 @@ def train_mlp(
 ) -> Params:
     """Minimises the cross-entropy `-sum(mass * log p) / sum(mass)` with Adam, in one compiled loop.
 
+    If training diverges, so that the loss ends above twice that of guessing, the parameters are NaN.
+
     Args:
         key: For the first weights and the order of the clips.
         x: Features.
@@ -117,4 +135,8 @@ def train_mlp(
 
     params = network.init({}, jnp.zeros((x.shape[1], 1), jnp.float32), key)["params"]
     rounds = -(-(training.steps(count) if steps is None else steps) // STEPS_A_ROUND)
-    return jax.lax.fori_loop(0, rounds, one_round, (params, optimiser.init(params)))[0]
+    params = jax.lax.fori_loop(0, rounds, one_round, (params, optimiser.init(params)))[0]
+    sample = take(rows, (jnp.linspace(0, 1, _CLIPS_CHECKED) * (count - 1)).astype(int))
+    cross_entropy = -(take(mass, sample) * mlp_log_probs(params, take(x, sample))).sum()
+    has_diverged = ~(cross_entropy <= 2 * math.log(max(mass.shape[1], 2)) * take(mass, sample).sum())
+    return jax.tree.map(lambda leaf: jnp.where(has_diverged, jnp.nan, leaf), params)

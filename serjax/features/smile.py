@@ -4,6 +4,7 @@ import importlib.metadata
 import importlib.util
 import re
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -113,7 +114,9 @@ class Smile:
             engine.external_sink_set_callback("extsink", lambda row: rows.append(row.copy()))
             engine.external_audio_source_write_data("extsource", np.rint(signal * 32768).astype("<i2").tobytes())
             engine.external_audio_source_set_eoi("extsource")
-            engine.run()
+            # Ctrl-C that arrives within openSMILE's callback would be swallowed. Only the main thread gets it.
+            with ThreadPoolExecutor(1) as other_thread:
+                other_thread.submit(engine.run).result()
             if len(rows) > 1:
                 raise InputError(f"{self.config}: it gives {len(rows)} rows for one clip, but one is needed")
             return rows[0] if rows else np.full(engine.external_sink_get_num_elements("extsink"), np.nan, np.float32)

@@ -23,6 +23,7 @@ _SIZES = (
     "encoder_ffn_dim",
     "max_source_positions",
 )
+_QUANTISED = "Quantised weights are not read: use a float32, float16 or bfloat16 checkpoint"
 _WANTED = ["config.json", "model.safetensors", "model-*.safetensors", "model.safetensors.index.json"]
 
 
@@ -72,9 +73,12 @@ def read_sizes(folder: Path) -> list[int]:
     """The fields of `WhisperShape`."""
     try:
         config = json.loads((folder / "config.json").read_bytes())
-        return [int(config[name]) for name in _SIZES]
+        sizes = [int(config[name]) for name in _SIZES]
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{folder / 'config.json'}: not the configuration of a Whisper model ({error!r})") from error
+    if config.get("quantization_config") or config.get("quantization"):
+        raise InputError(f"{folder}: {_QUANTISED}")
+    return sizes
 
 
 def load_whisper(name: PathLike) -> tuple["WhisperShape", dict[str, Any]]:
@@ -92,6 +96,9 @@ def load_whisper(name: PathLike) -> tuple["WhisperShape", dict[str, Any]]:
     def tensor(key: str) -> np.ndarray:
         # Opened afresh for each tensor, so that the mapped pages of the file do not add up.
         with safetensors.safe_open(places[key][0], "numpy") as file:
+            stored = file.get_slice(places[key][1]).get_dtype()
+            if stored not in ("F64", "F32", "F16", "BF16"):
+                raise InputError(f"{folder}: {key} is stored as {stored}. {_QUANTISED}")
             return file.get_tensor(places[key][1])
 
     def linear(key: str) -> dict[str, np.ndarray]:
@@ -124,6 +131,8 @@ def load_whisper(name: PathLike) -> tuple["WhisperShape", dict[str, Any]]:
         for path in weight_files(folder):
             with safetensors.safe_open(path, "numpy") as file:
                 places |= {key.partition("encoder.")[2]: (path, key) for key in file.keys() if "decoder." not in key}  # noqa: SIM118
+        if any(key.endswith(("scale", "scales", "scale_inv", "SCB", "absmax")) for key in places):
+            raise InputError(f"{folder}: {_QUANTISED}")
         params: dict[str, Any] = {
             ours: {part: array[0] for part, array in stacked(read, [theirs]).items()}
             for ours, (read, theirs) in outside.items()

@@ -1,10 +1,12 @@
 """Spreading batches of clips over the cores."""
 
 import os
+import signal
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 import joblib
@@ -29,11 +31,31 @@ def in_processes(
     size = max(1, min(batch_size, len(clips) // (4 * max(cores, 1))))
     batches = ((clips[first : first + size], first) for first in range(0, len(clips), size))
     if cores <= 1:
-        return (work(*batch) for batch in batches)
+        yield from (work(*batch) for batch in batches)
+        return
     pool = joblib.Parallel(
         cores, return_as="generator_unordered", batch_size=1, initializer=_exit_with, initargs=(os.getpid(),)
     )
-    return pool(joblib.delayed(work)(*batch) for batch in batches)
+    with _deaf_to_ctrl_c():
+        results = pool(joblib.delayed(work)(*batch) for batch in batches)
+    try:
+        for result in results:  # noqa: UP028
+            yield result
+    finally:
+        with warnings.catch_warnings(action="ignore"):  # Of results that an interruption leaves unused.
+            results.close()
+
+
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """Workers started meanwhile stay deaf, so that only this process answers and none prints a traceback."""
+    is_main = threading.current_thread() is threading.main_thread()
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN) if is_main else None
+    try:
+        yield
+    finally:
+        if handler is not None:
+            signal.signal(signal.SIGINT, handler)
 
 
 def _bytes(clips: Sequence[Clip]) -> int:

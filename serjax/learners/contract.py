@@ -64,7 +64,13 @@ class Wrapper(Learner):
 
 
 class Normalizer(struct.PyTreeNode):
-    """A transform of features that is fitted on training clips and never reads a label."""
+    """A transform of features that is fitted on training clips and never reads a label.
+
+    Attributes:
+        by_speaker: Whether it normalises each speaker, which erases the label where speakers keep to one class.
+    """
+
+    by_speaker: ClassVar[bool] = False
 
     def fit(self, data: Data) -> Any:
         return None

@@ -25,6 +25,8 @@ from serjax.errors import InputError
 from serjax.learners.contract import UNPLANNED, Learner, Wrapper, static
 from serjax.learners.linear import LinearSVM
 
+MEMBERS_ALLOWED = 256
+
 
 class MLP(Learner):
     """One network. With neither option it is the paper's baseline.
@@ -91,6 +93,8 @@ class Ensemble(Learner):
     fusion: Callable[[Array], Array] = static(fuse_avg)
 
     def __post_init__(self) -> None:
+        if self.members is not None and not 1 <= self.members <= MEMBERS_ALLOWED:
+            raise InputError(f"members is {self.members:,}, but it must be from 1 to {MEMBERS_ALLOWED:,}")
         # As two flags, the grouping can be traced.
         if isinstance(self.grouping, str):
             if self.grouping not in GROUPINGS:

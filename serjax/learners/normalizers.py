@@ -1,6 +1,6 @@
 """The normalisers of both studies."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from jaxtyping import Array, PRNGKeyArray
 
@@ -23,12 +23,16 @@ class ZScore(Normalizer):
 class SpeakerZScore(Normalizer):
     """Zero mean and unit deviation within each speaker, from that speaker's unlabelled clips."""
 
+    by_speaker: ClassVar[bool] = True
+
     def apply(self, state: None, x: Array, speakers: Array) -> Array:
         return zscore_within(x, speakers)
 
 
 class CSHE(Normalizer):
     """Histogram equalisation of each speaker onto the `pooled` training clips or a `normal` distribution."""
+
+    by_speaker: ClassVar[bool] = True
 
     target: str = static("pooled")
 

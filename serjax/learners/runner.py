@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from serjax.hosts import host_share, wait_for_hosts
+from serjax.errors import DivergedError
 from serjax.learners.checkpoint import Checkpoint
 from serjax.learners.jobs import Job, Outcome
 from serjax.learners.program import compile_jobs
@@ -19,12 +19,17 @@ _BYTES_A_CALL = 2**30
 
 
 def run(
-    jobs: Sequence[Job], *, devices: Sequence[Any] | None = None, checkpoint: Checkpoint | None = None
+    jobs: Sequence[Job],
+    *,
+    devices: Sequence[Any] | None = None,
+    checkpoint: Checkpoint | None = None,
+    strict: bool = True,
 ) -> list[Outcome]:
     """Fits and scores each job.
 
     Jobs that differ only in seed, fold or numeric settings become a leading axis of one compiled program. A job that
-    is asked for twice, or for several seeds of a learner that uses none, is fitted once.
+    is asked for twice, or for several seeds of a learner that uses none, is fitted once. A fit that diverges
+    is an error, and without `strict` has scores of NaN.
 
     >>> from serjax import LinearSVM, Task, make_data
     >>> data = make_data(np.array([[0.0], [4], [1], [3]]), [0, 1, 0, 0], classes=2, mask=[1, 1, 0, 0])
@@ -37,12 +42,10 @@ def run(
         for at, job in enumerate(jobs)
     ]
     done = checkpoint.load() if checkpoint else {}
-    if checkpoint and host_share()[1] > 1:
-        wait_for_hosts("resume")
     todo = {at: jobs[at] for at in firsts.values() if at not in done}
 
     def finish(results: Iterable[tuple[int, tuple[Any, Any]]]) -> None:
-        finished = {at: _outcome(jobs[at], *result) for at, result in results}
+        finished = {at: _outcome(jobs[at], *result, strict) for at, result in results}
         if checkpoint and finished:
             checkpoint.save(finished)
         done.update(finished)
@@ -105,10 +108,13 @@ def _on_host(job: Job) -> tuple[Any, Any]:
     return jax.tree.map(lambda *scores: np.concatenate(scores), *parts), info
 
 
-def _outcome(job: Job, scores: Any, info: Any) -> Outcome:
+def _outcome(job: Job, scores: Any, info: Any, strict: bool) -> Outcome:
     def with_every_class(found: np.ndarray) -> np.ndarray:
-        if np.isnan(found).any():
-            raise FloatingPointError(f"{type(job.learner).__name__} gave scores that are not numbers")
+        if strict and not np.isfinite(found.max(axis=-1)).all():
+            raise DivergedError(
+                "a fit diverged: its scores are not numbers, or are worse than guessing on its own training clips. "
+                "Lower the learning rate, or check the scale of the features"
+            )
         if len(job.task.present) == job.task.data.classes:
             return found
         lowest = -np.inf if job.learner.log_probabilities else found.min(axis=-1, keepdims=True) - 1

@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from serjax.core.data import Data
 from serjax.corpora.corpus import VOTES, Corpus, clip_names, is_role
@@ -17,7 +16,6 @@ from serjax.features.extract import Dataset
 from serjax.features.outliers import tame_outliers
 
 MOST_CLASSES = 200
-_FEW_CLIPS_A_SPEAKER = 10
 
 
 def usable(dataset: Dataset, needed: Sequence[str] = ("speaker", "label")) -> Dataset:
@@ -69,22 +67,6 @@ def as_data(dataset: Dataset, soft_labels: bool = False) -> Data:
         targets = np.where(total > 0, votes / np.where(total > 0, total, 1), targets)
     speakers = np.unique(corpus.speakers, return_inverse=True)[1].astype(np.int32)
     return Data(dataset.x, targets, corpus.speakers != "", speakers)
-
-
-def speaker_caveats(name: str, speakers: np.ndarray, labels: np.ndarray) -> list[str]:
-    """Why normalising each speaker may do harm on these clips."""
-    by_speaker = pd.Series(labels).groupby(speakers)
-    caveats = []
-    if (single := by_speaker.nunique() == 1).mean() > 0.25:
-        caveats.append(
-            f"{name}: {single.sum()} of {len(single)} speakers have one class only. Normalising a speaker then erases "
-            "the label, so expect those figures to be near or below chance."
-        )
-    if by_speaker.size().median() < _FEW_CLIPS_A_SPEAKER:
-        caveats.append(
-            f"{name}: most speakers have under {_FEW_CLIPS_A_SPEAKER} clips, too few to normalise them well."
-        )
-    return caveats
 
 
 def _fingerprint(dataset: Dataset) -> str:

@@ -16,6 +16,7 @@ from serjax.core.data import Data
 from serjax.core.equalisation import cshe, fit_cshe
 from serjax.core.fusion import FUSIONS
 from serjax.core.mlp import Training
+from serjax.errors import DivergedError
 from serjax.learners.contract import Learner
 from serjax.learners.linear import LinearSVM
 from serjax.learners.networks import MLP, Ensemble, Stacked
@@ -60,11 +61,14 @@ class _EnsembleEstimator(ClassifierMixin, BaseEstimator):
         self.learner_ = Standardized(learner).plan(data)
         seed = check_random_state(self.random_state).randint(2**31 - 1)
         self.state_, info = jax.device_get(_fit(self.learner_, seed, data))
+        if any(np.isnan(leaf).any() for leaf in jax.tree.leaves(self.state_)):
+            del self.state_
+            raise DivergedError("the fit diverged. Lower learning_rate")
         self.subsets_ = (info["ensemble"] if isinstance(info, dict) else info).subsets[:, : len(X)]
         return self
 
     def _scores(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
+        check_is_fitted(self, "state_")
         X = validate_data(self, X, dtype=np.float32, reset=False)
         blocks = _padded(X, _FEWEST_COLUMNS).reshape(-1, _CLIPS_A_BLOCK, max(X.shape[1], _FEWEST_COLUMNS))
         return np.concatenate([_predict(self.learner_, self.state_, block) for block in blocks], dtype=float)[: len(X)]

@@ -40,7 +40,7 @@ class Recognizer:
         features: The feature set that it reads, or `table` if it was trained on a table of unknown origin.
         checksums: Digests of the weights or configuration behind each part of the feature set.
         columns: The names of the features.
-        heads: The fitted model of each mode.
+        heads: The fitted model of each mode. There is none for `per-speaker` where that erased the training labels.
         about: The recipe, and what it was trained on.
     """
 
@@ -72,9 +72,17 @@ class Recognizer:
     def _on_device(self) -> dict[str, RidgeState]:
         return {}
 
+    def _check_mode(self, mode: str) -> None:
+        check_modes([mode])
+        if mode not in self.heads:
+            raise InputError(
+                f"the model has no {mode} mode: its training speakers kept to few classes each, so that equalising "
+                "them erased the label. Use per-clip"
+            )
+
     def probabilities(self, x: np.ndarray, mode: str = "per-clip") -> np.ndarray:
         """Class probabilities for rows of features. For `per-speaker`, they must have been through `cshe` already."""
-        check_modes([mode])
+        self._check_mode(mode)
         x = np.asarray(x, np.float32)
         if x.ndim != 2 or x.shape[1] != len(self.columns) or not np.isfinite(x).all():
             raise InputError(f"the features must be finite and shaped (clips, {len(self.columns)}), not {x.shape}")
@@ -120,7 +128,7 @@ class Recognizer:
                 seconds and than every training clip is cut into windows as long as the median training clip.
             skip_unreadable: Leave out clips that cannot be read, and list them in the result's `attrs["skipped"]`.
         """
-        check_modes([mode])
+        self._check_mode(mode if enrolment is None else "per-speaker")
         shares = self._prior(prior)
         dataset = self._dataset(source, window, skip_unreadable)
         if enrolment is not None:

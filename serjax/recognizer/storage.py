@@ -64,7 +64,7 @@ def load_model(path: PathLike) -> Recognizer:
         if header["crc32"] != _checksum(header["model"], arrays):
             raise InputError(f"{path}: the model is damaged (its checksum is wrong)")
         stored, heads = json.loads(header["model"]), {}
-        for mode in MODES:
+        for mode in (mode for mode in MODES if mode == "per-clip" or f"{mode}/gamma" in arrays):
             centre, factor, weights, *rest = (arrays[f"{mode}/{name}"] for name in _ARRAYS)
             heads[mode] = RidgeState(Space(Scaling(centre, factor), weights), *rest)
     except (safetensors.SafetensorError, OSError, KeyError, TypeError, json.JSONDecodeError) as error:

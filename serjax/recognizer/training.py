@@ -8,12 +8,13 @@ from typing import Any
 import jax
 import numpy as np
 
-from serjax.errors import InputError
+from serjax.errors import DivergedError, InputError
 from serjax.features.extract import Dataset
 from serjax.features.sets import find_extractors, names_a_table
+from serjax.learners.erasure import label_erasure
 from serjax.learners.ridge import KernelRidge
 from serjax.learners.splits import without_shared_recordings
-from serjax.learners.training_data import as_data, describe_data, speaker_caveats, usable
+from serjax.learners.training_data import as_data, describe_data, usable
 from serjax.recognizer.model import Recognizer
 from serjax.recognizer.recipe import MODES, RECIPE_NAME, combined, for_target, has_votes, in_mode, recipe
 
@@ -41,10 +42,14 @@ def train(
         mask=without_shared_recordings(dataset.recordings, corpus.speakers, ~nobody, nobody),
         corpora=corpus.clips["source"].to_numpy() if len(datasets) > 1 else None,
     )
-    learners = {mode: recipe(dataset.columns, mode).plan(data) for mode in MODES}
-    fits = {mode: jax.device_get(_fit(learners[mode], jax.random.key(0), in_mode(data, mode))) for mode in MODES}
+    erasure = label_erasure(corpus.name, corpus.speakers, corpus.labels)
+    modes = MODES[:1] if erasure else MODES
+    learners = {mode: recipe(dataset.columns, mode).plan(data) for mode in modes}
+    fits = {mode: jax.device_get(_fit(learners[mode], jax.random.key(0), in_mode(data, mode))) for mode in modes}
 
-    notes = [*corpus.notes, *speaker_caveats(corpus.name, corpus.speakers, corpus.labels)]
+    notes = [*corpus.notes, *[f"The model has no per-speaker mode: {erasure}."] * bool(erasure)]
+    if not all(np.isfinite(state.coefficients).all() for state, _ in fits.values()):
+        raise DivergedError(f"{corpus.name}: the fit diverged. Check the scale of the features")
     if len(set(corpus.speakers)) == 1:
         notes.append("With one training speaker nothing could be held out, so the probabilities are not calibrated.")
     if not all(info.converged for _, info in fits.values()):

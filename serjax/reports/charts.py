@@ -60,7 +60,8 @@ def _errors(results: Results, shown: dict[str, list[Keys]]) -> list[Chart]:
     confusions: dict[str, np.ndarray] = {}
     by_speaker: dict[str, dict[str, float]] = {}
     for name, parts in shown.items():
-        cells = [results.cells[keys] for keys in parts]
+        if not (cells := [results.cells[keys] for keys in parts if keys in results.cells]):
+            continue
         matrices = [cell.confusions.sum(axis=0) for cell in cells]
         confusions[name] = 100 * np.mean([m / np.maximum(m.sum(axis=1, keepdims=True), 1) for m in matrices], axis=0)
         by_speaker[name] = {}
@@ -121,10 +122,9 @@ def _cross_corpus(results: Results) -> list[Chart]:
     found.append(
         Chart("class-balance", "The class balance", "bars", {"labels": tests, "series": counts, "unit": "clips"})
     )
+    last = [keys[-1] for keys in results.cells][-1]
     shown: dict[str, list[Keys]] = {
-        f"{target}: {learners[0]} pool, {normalizations[-1]}": [
-            (target, test, learners[0], "pool", "", normalizations[-1]) for test in tests
-        ]
+        f"{target}: {learners[0]} pool, {last}": [(target, test, learners[0], "pool", "", last) for test in tests]
         for target in targets
     }
     return found + _errors(results, shown)

@@ -7,7 +7,8 @@ _STRATEGIES = ("avg", "vote", "pool")
 
 
 def distinct(results: Results, key: str) -> list[str]:
-    return list(dict.fromkeys(keys[results.key_names.index(key)] for keys in results.cells))
+    rows = [*results.cells, *(keys for keys in results.withheld if "mean" not in keys and "avg" not in keys)]
+    return list(dict.fromkeys(keys[results.key_names.index(key)] for keys in rows))
 
 
 def caveat(normalization: str) -> str:

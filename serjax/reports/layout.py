@@ -30,11 +30,13 @@ class Figures:
         self.rows = {tuple(row[: len(results.key_names)]): row for row in results.table.itertuples(index=False)}
 
     def short(self, keys: "Keys") -> str:
-        return f"{self.rows[keys].ua:.1f}" if keys in self.rows else "-"
+        return f"{self.rows[keys].ua:.1f}" if keys in self.rows and self.rows[keys].seeds else "-"
 
     def full(self, keys: "Keys") -> str:
         if keys not in self.rows:
             return "-"
         row = self.rows[keys]
+        if not row.seeds:
+            return "withheld"
         seeds = f" ±{row.ua_sd:.1f}" if row.seeds > 1 else ""
         return f"{row.ua:.1f}{seeds}" + ("" if pd.isna(row.ua_low) else f" [{row.ua_low:.1f}, {row.ua_high:.1f}]")

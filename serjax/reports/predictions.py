@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
@@ -53,18 +54,29 @@ def read_predictions(run: dict[str, Any], path: Path) -> Results:
     for name in text:
         table[name] = table[name].cat.rename_categories(from_text)
     identity = [name for name in ("corpus", "file", "start", "end", "speaker", "fold") if name in table]
+    if len(table) != run["prediction_rows"]:
+        raise ValueError(f"it has {len(table):,} of {run['prediction_rows']:,} rows")
     clip_of_row = table.groupby(identity, sort=False, dropna=False, observed=True).ngroup().to_numpy()
     clips = table[identity].iloc[np.unique(clip_of_row, return_index=True)[1]].reset_index(drop=True)
     truth, values = table["truth"].cat.set_categories(classes).cat.codes.to_numpy(int), table[scores].to_numpy()
+    seed_of_row = pd.Index(run["seeds"]).get_indexer(table["seed"])
+    by_cell = {
+        keys if isinstance(keys, tuple) else (keys,): rows
+        for keys, rows in table.groupby(list(key_names), observed=True).indices.items()
+    }
     cells = {}
-    for keys, rows in sorted(
-        table.groupby(list(key_names), observed=True).indices.items(), key=lambda item: item[1][0]
-    ):
+    # The rows may have been sorted since, so their order says nothing.
+    for keys in map(tuple, run.get("cells") or sorted(by_cell, key=lambda keys: by_cell[keys][0])):
+        rows = by_cell[keys][np.lexsort((clip_of_row[by_cell[keys]], seed_of_row[by_cell[keys]]))]
         rows = rows.reshape(len(run["seeds"]), -1)
-        cells[keys if isinstance(keys, tuple) else (keys,)] = Cell(clip_of_row[rows[0]], truth[rows[0]], values[rows])
-    if len(table) != run["prediction_rows"]:
-        raise ValueError(f"it has {len(table):,} of {run['prediction_rows']:,} rows")
+        is_grid = (clip_of_row[rows] == clip_of_row[rows[0]]).all() and (range(len(rows)) == seed_of_row[rows].T).all()
+        if not is_grid or (truth[rows] < 0).any() or np.isnan(values[rows]).any():
+            raise ValueError(f"the rows of {' '.join(keys)} are not one for each seed and clip")
+        cells[keys] = Cell(clip_of_row[rows[0]], truth[rows[0]], values[rows])
     means = {tuple(keys): [tuple(part) for part in parts] for keys, parts in run["means"]}
+    named = [*(part for parts in means.values() for part in parts), *(tuple(k) for pair in run["claims"] for k in pair)]
+    if absent := [keys for keys in named if keys not in cells and keys not in means]:
+        raise ValueError(f"it has no rows of {' '.join(absent[0])}")
     return Results(
         run["study"],
         key_names,

@@ -21,7 +21,7 @@ def legend(results: Results) -> str:
     spread = f", as the mean ± standard deviation over {seeds} seeds" if seeds > 1 else ", from one seed"
     return (
         f"Figures are unweighted average recall (UA) in percent{spread}. Brackets hold the 95% interval from a "
-        "bootstrap over test speakers, which leaves out the spread over seeds and training sets."
+        "jackknife over test speakers, widened where folds share training clips."
     )
 
 
@@ -85,9 +85,8 @@ def _evaluation_tables(results: Results, figures: Figures) -> list[Table]:
         [
             row.mode,
             figures.full((row.mode,)),
-            f"{row.wa:.1f}",
-            f"{row.macro_f1:.1f}",
-            f"{errors[row.mode]:.3f}" if errors else "-",
+            *(f"{figure:.1f}" if row.seeds else "-" for figure in (row.wa, row.macro_f1)),
+            f"{errors[row.mode]:.3f}" if row.mode in errors else "-",
         ]
         for row in results.table.itertuples()
     ]

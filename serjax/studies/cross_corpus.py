@@ -106,9 +106,19 @@ def cross_corpus_study(
         "weighted up to the larger. No label of a test corpus is used in training. The normalisation 'none' is the "
         "paper's; every other uses the test corpus's unlabelled clips."
     )
-    record["notes"] = [*pool.notes(normalizations), *convergence_notes(outcomes)]
+    record["notes"] = [*pool.notes(), *convergence_notes(outcomes)]
     record["overview"], record["claims"] = pool.overview(), _claims(means)
-    return Results("cross-corpus", KEYS, POLES, pool.clips(), cells, record, means)
+    return _without_erased(Results("cross-corpus", KEYS, POLES, pool.clips(), cells, record, means), pool)
+
+
+def _without_erased(results: Results, pool: Pool) -> Results:
+    """Without the figures that normalise speakers and test on, or learn only from, a corpus whose label that erases."""
+    for target, name in itertools.product(pool.truth, pool.names):
+        rows = [keys for keys in results.cells if keys[0] == target and keys[5] in ("speaker", "cshe")]
+        rows = [keys for keys in rows if name in (keys[1], keys[4]) or len(pool.names) == 2]
+        if rows and (erasure := pool.erasure(name, target)):
+            results = results.withholding(rows, f"Figures that normalise speakers are withheld: {erasure}.")
+    return results
 
 
 def _default_learners(datasets: Sequence[Dataset]) -> Sequence[str]:

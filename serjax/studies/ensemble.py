@@ -24,7 +24,6 @@ from serjax.learners.linear import LinearSVM
 from serjax.learners.networks import MLP, Ensemble, SmoteMLP, Stacked, StackedState
 from serjax.learners.normalizers import CSHE, ZScore
 from serjax.learners.runner import run
-from serjax.learners.training_data import speaker_caveats
 from serjax.studies.ensemble_details import Members, cshe_example
 from serjax.studies.record import checkpoint_for, describe_run
 from serjax.studies.results import Cell, Keys, Results
@@ -118,6 +117,8 @@ def ensemble_study(
     record = describe_run("ensemble", [dataset], settings)
     systems = _systems(training, members, out_of_fold, learners or {}, FUSIONS | dict(fusions or {}))
     normalizers: dict[str, list[Normalizer]] = {"basic": [ZScore()], "cshe": [CSHE(cshe_target), ZScore()]}
+    if erasure := experiment.erasure():
+        del normalizers["cshe"]
     by_fold, example = _fit(experiment, systems, normalizers, record["seeds"], checkpoint_for(record, resume))
 
     cells: dict[Keys, Cell] = {}
@@ -136,8 +137,7 @@ def ensemble_study(
     record["notes"] = [
         *experiment.notes(),
         *_repeated_classes(experiment),
-        "CSHE uses each test speaker's own clips, without their labels.",
-        *speaker_caveats(corpus.name, corpus.speakers, corpus.labels),
+        *["CSHE uses each test speaker's own clips, without their labels."] * (not erasure),
         *convergence_notes([outcome for found in by_fold.values() for fold in found for outcome in fold]),
     ]
     record["claims"] = _claims(list(normalizers), [*(learners or {})], [*(fusions or {})])
@@ -146,7 +146,9 @@ def ensemble_study(
     record["ua_by_members"] = inside.ua_by_count()
     record["cshe_example"] = example
     keys, details = ("system", "grouping", "normalization"), {"subsets": inside.subsets, "members": inside.answers}
-    return Results("ensemble", keys, corpus.classes, experiment.clips(), cells, record, details=details)
+    results = Results("ensemble", keys, corpus.classes, experiment.clips(), cells, record, details=details)
+    equalised = [(system, grouping, "cshe") for system, grouping, _ in cells]
+    return results.withholding(equalised, f"CSHE's figures are withheld: {erasure}.") if erasure else results
 
 
 def _fit(

@@ -7,12 +7,12 @@ import numpy as np
 
 from serjax.core.calibration import calibration_error
 from serjax.core.weights import inverse_frequency_weights
+from serjax.errors import InputError
 from serjax.features.extract import Dataset
 from serjax.files import PathLike
 from serjax.learners.contract import Learner
 from serjax.learners.jobs import Job, Task
 from serjax.learners.runner import run
-from serjax.learners.training_data import speaker_caveats
 from serjax.recognizer.recipe import MODES, RECIPE_NAME, check_modes, for_target, has_votes, in_mode, recipe
 from serjax.studies.record import checkpoint_for, describe_run
 from serjax.studies.results import Cell, Keys, Results
@@ -52,6 +52,10 @@ def evaluate(
     soft_labels = soft_labels and has_votes(relabelled.corpus)
     experiment = Experiment.of(relabelled, test_speakers, folds, soft_labels)
     record, corpus = describe_run("evaluate", [dataset], settings), experiment.dataset.corpus
+    erasure = experiment.erasure() if "per-speaker" in modes else ""
+    withheld, modes = f"per-speaker is withheld: {erasure}.", [m for m in modes if m == "per-clip" or not erasure]
+    if not modes:
+        raise InputError(withheld)
     jobs = []
     for mode in modes:
         x, model = in_mode(experiment.data, mode).x, learner or recipe(dataset.columns, mode)
@@ -73,15 +77,15 @@ def evaluate(
     )
     record["notes"] = [*experiment.notes(), *convergence_notes(outcomes)]
     if "per-speaker" in modes:
-        record["notes"] += [
-            "per-speaker equalises each test speaker by their own clips, without their labels. per-clip does not.",
-            *speaker_caveats(corpus.name, corpus.speakers, corpus.labels),
-        ]
+        record["notes"].append(
+            "per-speaker equalises each test speaker by their own clips, without their labels. per-clip does not."
+        )
     record["notes"].append(
         "Probabilities assume equally likely classes, and the calibration error weights clips likewise."
     )
     record["claims"] = [(("per-speaker",), ("per-clip",))] * (set(modes) == set(MODES))
-    return Results("evaluate", ("mode",), corpus.classes, experiment.clips(), cells, record)
+    results = Results("evaluate", ("mode",), corpus.classes, experiment.clips(), cells, record)
+    return results.withholding([("per-speaker",)], withheld) if erasure else results
 
 
 def _balanced_error(cell: Cell) -> float:

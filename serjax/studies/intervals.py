@@ -1,22 +1,21 @@
-"""Confidence intervals and paired tests for UA, from the bootstrap over speakers."""
+"""Confidence intervals and paired tests for UA, from the jackknife over test speakers."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-import jax
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr, stdtrit
+from scipy.special import ndtr, stdtr, stdtrit
 
-from serjax.core.bootstrap import bootstrap_ua
-from serjax.core.metrics import mean_recall
+if TYPE_CHECKING:
+    from serjax.studies.results import Cell
 
-FEW_SPEAKERS = 20
-DRAWS = 2000
+FEWEST_SPEAKERS = 5
+_ZERO = 1e-9
 
 
 class Estimate(NamedTuple):
-    """A UA or a difference of UAs in percent, with its standard error and degrees of freedom."""
+    """A UA or a difference of UAs in percent, with its standard error (NaN if unknown) and degrees of freedom."""
 
     value: float
     error: float
@@ -25,19 +24,17 @@ class Estimate(NamedTuple):
 
     @property
     def interval(self) -> tuple[float, float]:
-        """The 95% Student interval. With few speakers, the bootstrap's own percentiles are too narrow."""
+        """The 95% Student interval."""
         margin = stdtrit(self.freedom, 0.975) * self.error
         return self.value - margin, self.value + margin
 
     @property
     def p_value(self) -> float:
         """For the two-sided test that the value is zero."""
-        if self.error < 1e-4:
-            return 1.0 if abs(self.value) < 1e-4 else 0.0
-        return float(2 * stdtr(self.freedom, -abs(self.value) / self.error))
+        return 1.0 if self.error < _ZERO else float(2 * stdtr(self.freedom, -abs(self.value) / self.error))
 
 
-def speaker_counts(speakers: np.ndarray, cell: Any) -> tuple[np.ndarray, np.ndarray]:
+def speaker_counts(speakers: np.ndarray, cell: "Cell") -> tuple[np.ndarray, np.ndarray]:
     """Hits, averaged over seeds, and clips, for each speaker number and class."""
     shape = (speakers.max() + 1, cell.scores.shape[-1])
     slots = speakers * shape[1] + cell.truth
@@ -45,40 +42,88 @@ def speaker_counts(speakers: np.ndarray, cell: Any) -> tuple[np.ndarray, np.ndar
     return hits.reshape(shape), np.bincount(slots, minlength=shape[0] * shape[1]).reshape(shape)
 
 
-class Resamples:
-    """Each cell's UA on shared resamples of its test speakers. Each test corpus is resampled on its own."""
+def fold_correlation(classes: int) -> float:
+    """How much the variance of a pooled UA grows because each fold is tested by models trained on the others.
 
-    def __init__(self, clips: pd.DataFrame, cells: Sequence[Any]) -> None:
-        self.values, self.draws = np.zeros(len(cells)), np.zeros((DRAWS, len(cells)))
-        self.corpus_of = clips["corpus"].to_numpy(str)[[cell.rows[0] for cell in cells]]
-        self.speaker_counts: dict[str, int] = {}
-        groups: dict[tuple[bytes, bytes], list[int]] = {}
-        for at, cell in enumerate(cells):
-            groups.setdefault((cell.rows.tobytes(), cell.truth.tobytes()), []).append(at)
-        for group in groups.values():
-            corpus = str(self.corpus_of[group[0]])
-            speakers = pd.factorize(clips["speaker"].iloc[cells[group[0]].rows], sort=True)[0]
-            hits, totals = np.array([speaker_counts(speakers, cells[at]) for at in group]).swapaxes(0, 1)
-            self.speaker_counts.setdefault(corpus, totals.shape[1])
-            key = jax.random.key(list(self.speaker_counts).index(corpus))
-            self.values[group] = 100 * mean_recall(hits.sum(axis=1), totals.sum(axis=1))
-            self.draws[:, group] = 100 * np.asarray(bootstrap_ua(key, hits, totals[0], DRAWS), float)
+    A chance likeness between two folds raises the figure twice, once in each direction. At chance level and for
+    Gaussian scores, the variance grows by the share of a hit's variance that is linear in the scores:
+    `K m^2 / (K - 1)^2`, where m is the expected maximum of K standard normals.
+
+    >>> round(fold_correlation(2), 2), round(fold_correlation(6), 2)
+    (0.64, 0.39)
+    """
+    edges = np.linspace(-8, 8, 1601)
+    expected_maximum = np.diff(ndtr(edges) ** classes) @ (edges[1:] + edges[:-1]) / 2
+    return float(classes * expected_maximum**2 / max(classes - 1, 1) ** 2)
+
+
+class _Spread(NamedTuple):
+    """One cell's UA, and how each speaker of its corpus moves it. The squares of `influence` sum to its variance."""
+
+    ua: float
+    influence: np.ndarray
+    freedom: float
+    carriers: np.ndarray
+    speakers: int
+    corpus: str
+    folds: frozenset[str]
+
+
+def _spread(cell: "Cell", speakers: np.ndarray, count: int, corpus: str, folds: frozenset[str]) -> _Spread:
+    hits, totals = (np.pad(part, ((0, count - len(part)), (0, 0))) for part in speaker_counts(speakers, cell))
+    carriers, tested = np.count_nonzero(totals, axis=0), totals.any(axis=1)
+    hits, totals = hits[:, carriers > 0], totals[:, carriers > 0]
+    recall, clips = hits.sum(axis=0) / totals.sum(axis=0), totals.sum(axis=0)
+    # Leaving a speaker out moves each recall by this. The factor makes it unbiased for a class of few speakers.
+    influence = (hits - recall * totals) / np.sqrt(clips * np.maximum(clips - totals, 1))
+    # Speakers who carry a rare class count for more, which leaves fewer degrees of freedom (Satterthwaite).
+    share = (totals / clips**2).sum(axis=1)
+    freedom = share.sum() ** 2 / (share**2).sum() - 1
+    return _Spread(
+        100 * recall.mean(), 100 * influence.mean(axis=1), freedom, carriers, int(tested.sum()), corpus, folds
+    )
+
+
+class Resamples:
+    """The cells' UAs with each test speaker left out in turn, by which any weighted sum of them gets its error."""
+
+    def __init__(self, clips: pd.DataFrame, cells: Sequence["Cell"]) -> None:
+        corpora, folds = clips["corpus"].to_numpy(str), clips["fold"].to_numpy(str)
+        speakers = clips.groupby(["corpus", "speaker"]).ngroup().to_numpy()
+        self._spreads = [
+            _spread(cell, speakers[cell.rows], speakers.max() + 1, corpora[cell.rows[0]], frozenset(folds[cell.rows]))
+            for cell in cells
+        ]
+
+    def thin_classes(self) -> dict[str, dict[int, int]]:
+        """For each corpus, the tested classes that too few speakers have, and how many do."""
+        thin: dict[str, dict[int, int]] = {}
+        for spread in self._spreads:
+            for label in np.flatnonzero((spread.carriers > 0) & (spread.carriers < FEWEST_SPEAKERS)).tolist():
+                thin.setdefault(spread.corpus, {})[label] = int(spread.carriers[label])
+        return thin
 
     def estimate(self, weights: np.ndarray) -> Estimate:
-        """The estimate of a weighted sum of the cells' UAs. One test speaker gives an error of NaN."""
-        variances, counts = [], []
-        for corpus, count in self.speaker_counts.items():
-            used = (self.corpus_of == corpus) & (weights != 0)
-            if used.any():
-                # Resampling n speakers understates the variance by (n - 1) / n.
-                variances.append(
-                    (self.draws[:, used] @ weights[used]).var() * count / (count - 1) if count > 1 else np.nan
-                )
-                counts.append(count)
-        parts = np.array(variances) + 1e-18
-        # Welch and Satterthwaite's degrees of freedom for a sum over corpora.
-        freedom = parts.sum() ** 2 / (parts**2 / np.maximum(np.array(counts) - 1, 1)).sum() if counts else 1.0
-        return Estimate(float(self.values @ weights), float(np.sqrt(parts.sum())), float(freedom), sum(counts))
+        """The estimate of a weighted sum of the cells' UAs. Each test corpus adds a variance of its own."""
+        used = [(weight, spread) for weight, spread in zip(weights, self._spreads) if weight]
+        value = float(sum(weight * spread.ua for weight, spread in used))
+        variances, freedoms, speakers = [], [], 0
+        for corpus in dict.fromkeys(spread.corpus for _, spread in used):
+            own = [(weight, spread) for weight, spread in used if spread.corpus == corpus]
+            variances.append(np.square(sum(weight * spread.influence for weight, spread in own)).sum())
+            freedoms.append(max(min(spread.freedom for _, spread in own), 1))
+            speakers += max(spread.speakers for _, spread in own)
+        carriers = [spread.carriers[spread.carriers > 0] for _, spread in used]
+        variance = sum(variances)
+        # Speakers who all score alike show no spread. That is proof only that two systems do not differ.
+        if min(map(min, carriers), default=0) < FEWEST_SPEAKERS or (variance < _ZERO < abs(value)):
+            return Estimate(value, np.nan, 1.0, speakers)
+        if len(frozenset().union(*(spread.folds for _, spread in used))) > 1:
+            variance *= 1 + fold_correlation(min(map(len, carriers)))
+        parts = np.array(variances) + _ZERO**2
+        return Estimate(
+            value, float(np.sqrt(variance)), float(parts.sum() ** 2 / (parts**2 / freedoms).sum()), speakers
+        )
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:

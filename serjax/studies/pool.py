@@ -17,9 +17,10 @@ from serjax.corpora.dimensions import POLES, binary_labels, describe_mapping
 from serjax.errors import InputError, listing
 from serjax.features.copies import same_recordings
 from serjax.features.extract import Dataset, check_same_features
+from serjax.learners.erasure import label_erasure
 from serjax.learners.jobs import Task
 from serjax.learners.splits import without_shared_recordings
-from serjax.learners.training_data import speaker_caveats, usable
+from serjax.learners.training_data import usable
 from serjax.studies.within_corpus import clip_table
 
 NORMALIZATIONS = ("none", "corpus", "speaker", "cshe")
@@ -127,7 +128,11 @@ class Pool:
             for name, dataset in zip(self.names, self.datasets)
         ]
 
-    def notes(self, normalizations: Collection[str]) -> list[str]:
+    def erasure(self, corpus: str, target: str) -> str:
+        rows = self.rows(corpus, target)
+        return label_erasure(f"{corpus}'s {target}", self.speakers[rows], self.truth[target][rows])
+
+    def notes(self) -> list[str]:
         notes: list[str] = []
         for name, dataset in zip(self.names, self.datasets):
             corpus, inside = dataset.corpus, self.corpus_of == name
@@ -136,8 +141,6 @@ class Pool:
                 notes.append(describe_mapping(corpus, target, np.array([*POLES, ""])[truth[inside]]))
                 if unlabelled := (truth[inside] < 0).sum():
                     notes.append(f"{name}: {unlabelled} clips have no {target} and are left out.")
-                if {"speaker", "cshe"} & set(normalizations):
-                    notes += speaker_caveats(name, corpus.speakers, truth[inside])
             if shared := self.shared[inside].sum():
                 notes.append(
                     f"{name}: {shared} clips are kept out of training, as their speakers are in another corpus too."

@@ -23,15 +23,54 @@ from serjax.learners.training_data import describe_data
 FORMAT = 1
 PARTS = ".parts"
 CUSTOM = "python object"
+MOST_SEEDS = 1000
 
 _PACKAGES = ("serjax", "jax", "jaxlib", "flax", "optax", "numpy", "scikit-learn", "opensmile", "soundfile", "soxr")
+# The shape of a stored record: a list stands for any number of its one item.
+_CORPUS = {"name": str, "origin": dict, "features": str, "class_counts": dict, "skipped": [str], "fingerprint": str}
+_RECORD = {
+    **dict.fromkeys(("study", "fingerprint", "protocol"), str),
+    **dict.fromkeys(("notes", "keys", "classes", "files"), [str]),  # noqa: RUF024
+    **dict.fromkeys(("settings", "versions"), dict),
+    "corpora": [_CORPUS | dict.fromkeys(("clips", "speakers", "feature_count"), int)],
+    "synthetic": bool,
+    "seeds": [int],
+    "claims": [[[str]]],
+    "means": [list],
+    "prediction_rows": int,
+}
+_OF_STUDY: dict[str, dict[str, Any]] = {
+    "ensemble": {"ua_by_members": dict, "cshe_example": dict},
+    "cross-corpus": {"overview": [dict]},
+    "evaluate": {"calibration_error": dict},
+    "sweep": {"chosen": [dict]},
+}
+
+
+def check_record(run: Any, source: str) -> None:
+    """Refuses the contents of a `run.json` that is newer, or lacks anything."""
+    if isinstance(run, dict) and isinstance(run.get("format"), int) and run["format"] != FORMAT:
+        raise InputError(f"{source}: its format is {run['format']}, and this serjax reads {FORMAT}. Upgrade serjax")
+    flaw = _flaw(run, {"format": int, **_RECORD}, "the record") or _flaw(run, _OF_STUDY.get(run["study"], {}), "")
+    if flaw:
+        raise InputError(f"{source}: damaged, or not the record of a run: {flaw} is missing or of the wrong kind")
+
+
+def _flaw(value: Any, shape: Any, name: str) -> str:
+    kind: Any = shape if isinstance(shape, type) else type(shape)
+    if not isinstance(value, kind):
+        return name
+    if isinstance(shape, dict):
+        return next(filter(None, (_flaw(value.get(key), part, repr(key)) for key, part in shape.items())), "")
+    return next(filter(None, (_flaw(item, shape[0], name) for item in value)), "") if isinstance(shape, list) else ""
 
 
 def seed_list(seeds: int | Sequence[int]) -> list[int]:
     """`n` stands for the seeds 0 to n - 1."""
-    found = list(range(seeds)) if isinstance(seeds, int | np.integer) else [int(seed) for seed in seeds]
-    if not found or len(set(found)) < len(found) or not 0 <= min(found) <= max(found) < 2**32:
-        raise InputError("seeds must be a positive count, or distinct whole numbers from 0")
+    listed = range(seeds) if isinstance(seeds, int | np.integer) else seeds
+    found = [int(seed) for seed in listed[: MOST_SEEDS + 1]]
+    if not 0 < len(set(found)) == len(found) <= MOST_SEEDS or not 0 <= min(found) <= max(found) < 2**32:
+        raise InputError(f"seeds must be a count from 1 to {MOST_SEEDS:,}, or as many distinct whole numbers from 0")
     return found
 
 
@@ -51,13 +90,13 @@ def describe_run(study: str, datasets: Sequence[Dataset], settings: Mapping[str,
     for package in _PACKAGES:
         with suppress(importlib.metadata.PackageNotFoundError):
             versions[package] = importlib.metadata.version(package)
-    corpora = [describe_data(dataset) for dataset in datasets]
+    seeds, corpora = seed_list(settings["seeds"]), [describe_data(dataset) for dataset in datasets]
     return {
         "format": FORMAT,
         "study": study,
         "synthetic": any(dataset.corpus.synthetic for dataset in datasets),
         "settings": json.loads(json.dumps(settings, default=_as_json)),
-        "seeds": seed_list(settings["seeds"]),
+        "seeds": seeds,
         "corpora": corpora,
         "fingerprint": hashlib.sha256("".join(corpus["fingerprint"] for corpus in corpora).encode()).hexdigest()[:32],
         "versions": versions,

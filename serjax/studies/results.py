@@ -1,7 +1,7 @@
 """What a study returns: every prediction, and the table that follows from them."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,7 @@ import pandas as pd
 
 from serjax.core.metrics import macro_f1, unweighted_accuracy, weighted_accuracy
 from serjax.errors import InputError, listing
-from serjax.studies.intervals import FEW_SPEAKERS, Resamples
+from serjax.studies.intervals import FEWEST_SPEAKERS, Resamples
 
 Keys = tuple[str, ...]
 
@@ -71,6 +71,24 @@ class Results:
     def _positions(self) -> dict[Keys, int]:
         return {keys: at for at, keys in enumerate(self.cells)}
 
+    @property
+    def withheld(self) -> list[Keys]:
+        """Rows of the table that have no figure, because it would mislead. The notes say why."""
+        return [tuple(keys) for keys in self.run.get("withheld", ())]
+
+    def withholding(self, rows: Collection[Keys], reason: str) -> "Results":
+        """These results without those rows' predictions, nor any mean or claim that rests on them."""
+        cells = {keys: cell for keys, cell in self.cells.items() if keys not in rows}
+        if not cells:
+            raise InputError(reason)
+        means = {keys: parts for keys, parts in self.means.items() if all(part in cells for part in parts)}
+        run = self.run | {
+            "withheld": [*self.withheld, *rows, *(keys for keys in self.means if keys not in means)],
+            "claims": [pair for pair in self.run["claims"] if all(keys in cells or keys in means for keys in pair)],
+            "notes": [reason, *self.run["notes"]],
+        }
+        return replace(self, cells=cells, means=means, run=run)
+
     def weights(self, keys: Keys) -> np.ndarray:
         """How much each cell counts in a row of the table."""
         parts = self.means.get(keys, [keys])
@@ -96,6 +114,7 @@ class Results:
             low, high = np.clip(estimate.interval, 0, 100)
             spread = (ua - ua[0]).std(ddof=1) if len(ua) > 1 else 0.0
             rows.append((*keys, ua.mean(), spread, wa.mean(), f1.mean(), low, high, len(ua), estimate.speakers))
+        rows += [(*keys, *[np.nan] * 6, 0, 0) for keys in self.withheld]
         figures = ["ua", "ua_sd", "wa", "macro_f1", "ua_low", "ua_high", "seeds", "test_speakers"]
         table = pd.DataFrame(rows, columns=[*self.key_names, *figures])
         return table.assign(data="synthetic") if self.run["synthetic"] else table
@@ -107,9 +126,11 @@ class Results:
 
     @property
     def interval_notes(self) -> list[str]:
-        few = [f"{name} ({count})" for name, count in self.resamples.speaker_counts.items() if count < FEW_SPEAKERS]
-        warning = (
-            f"Too few test speakers for the intervals to mean much: {', '.join(few)}. "
-            f"Their coverage is only established from {FEW_SPEAKERS} speakers."
-        )
-        return [warning] * bool(few)
+        notes = [
+            f"Too few test speakers for an interval or a p-value in {corpus}: each class needs {FEWEST_SPEAKERS}, "
+            f"but {listing(f'{self.classes[label]} has {count}' for label, count in thin.items())}."
+            for corpus, thin in self.resamples.thin_classes().items()
+        ]
+        if not notes and (self.table["ua_low"].isna() & self.table["ua"].notna()).any():
+            notes.append("Where every test speaker scores alike, they show no spread, and no interval is given.")
+        return notes

@@ -39,7 +39,8 @@ def sweep(
     """Tries every pair of settings and seed as axes of one program, then tests only the best pair of each fold.
 
     Validation uses the corpus's dev clips if it has them, and otherwise every fourth training speaker. The results
-    have the rows `untuned` and `tuned`, and `details["validation"]()` gives each pair's validation UA.
+    have the rows `untuned` and `tuned`, and `details["validation"]()` gives each pair's validation UA,
+    which is NaN for one that diverged.
 
     Args:
         dataset: From `extract`.
@@ -56,13 +57,15 @@ def sweep(
     untuned, grid = learner or Ensemble(), list(itertools.product(learning_rates, weight_decays))
     if not grid or not any(map(_is_training, jax.tree.leaves(untuned, _is_training))):
         raise InputError("a sweep needs settings to try, and a learner that holds a Training")
+    if any(step.by_speaker for step in normalizers or ()) and (erasure := experiment.erasure()):
+        raise InputError(f"a sweep cannot normalise these speakers: {erasure}")
     candidates = [_with_settings(untuned, *pair) for pair in grid]
 
     def task(split: Split) -> Task:
         return experiment.task(split, [ZScore()] if normalizers is None else normalizers)
 
-    def scores(pairs: list[tuple[Learner, Task]]) -> list[np.ndarray]:
-        outcomes = iter(run([Job(*pair, seed) for pair in pairs for seed in record["seeds"]]))
+    def scores(pairs: list[tuple[Learner, Task]], strict: bool = True) -> list[np.ndarray]:
+        outcomes = iter(run([Job(*pair, seed) for pair in pairs for seed in record["seeds"]], strict=strict))
         return [np.stack([next(outcomes).scores for _ in record["seeds"]]) for _ in pairs]
 
     splits = experiment.splits.folds
@@ -70,13 +73,13 @@ def sweep(
         (candidate, inner) for inner in (task(_validation(experiment, s)) for s in splits) for candidate in candidates
     ]
     uas = [
-        np.mean(ua_by_seed(Cell(t.test, experiment.truth[t.test], found)))
-        for (_, t), found in zip(trials, scores(trials))
+        np.mean(ua_by_seed(Cell(t.test, experiment.truth[t.test], found))) if not np.isnan(found).any() else np.nan
+        for (_, t), found in zip(trials, scores(trials, strict=False))
     ]
     validation = pd.DataFrame(
         [(split.name, *pair) for split in splits for pair in grid], columns=["fold", "learning_rate", "weight_decay"]
     ).assign(ua=uas)
-    best, tasks = np.reshape(uas, (len(splits), -1)).argmax(axis=1), [task(split) for split in splits]
+    best, tasks = np.nan_to_num(np.array(uas).reshape(len(splits), -1)).argmax(axis=1), [task(split) for split in splits]
     tested = scores(
         [*((untuned, outer) for outer in tasks), *((candidates[at], outer) for at, outer in zip(best, tasks))]
     )

@@ -1,5 +1,6 @@
 """What every study on one corpus shares: its splits, pooling over folds, and the caveats."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,11 +13,14 @@ from serjax.corpora.corpus import Corpus
 from serjax.errors import InputError, listing
 from serjax.features.extract import Dataset
 from serjax.learners.contract import Normalizer
+from serjax.learners.erasure import label_erasure
 from serjax.learners.jobs import Outcome, Task
 from serjax.learners.normalizers import normalized
 from serjax.learners.splits import Split, Splits, speaker_splits
 from serjax.learners.training_data import as_data, check_classes, usable
 from serjax.studies.results import Cell
+
+_FEW_CLIPS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +71,11 @@ class Experiment:
         joined = np.concatenate(scores, axis=1)[:, order]
         return Cell(self.tested[order], self.truth[self.tested[order]], np.exp(joined) if log_probabilities else joined)
 
+    def erasure(self) -> str:
+        """Why normalising each speaker would mislead, among all clips or among those tested, or nothing."""
+        name, speakers, tested = self.dataset.corpus.name, self.data.speakers, self.tested
+        return label_erasure(name, speakers, self.truth) or label_erasure(name, speakers[tested], self.truth[tested])
+
     def describe(self) -> str:
         corpus, dataset = self.dataset.corpus, self.dataset
         classes = np.array(corpus.classes)[np.unique(self.truth[self.tested])]
@@ -84,8 +93,16 @@ class Experiment:
             rest = listing([label for label in corpus.classes if label not in untested], 30)
             notes.append(f"No test clip is {listing(sorted(untested), 30)}, so UA averages only {rest}.")
         for split in self.splits.folds:
-            if unseen := set(corpus.classes) - set(corpus.labels[split.train].tolist()):
+            trained, tested = (Counter(corpus.labels[rows].tolist()) for rows in (split.train, split.test))
+            if unseen := set(corpus.classes) - set(trained):
                 notes.append(f"Fold '{split.name}' has no training clip of {listing(sorted(unseen), 30)}.")
+            voices = Counter(label for label, _ in set(zip(corpus.labels[split.train], corpus.speakers[split.train])))
+            if barely := [
+                f"{label} ({trained[label]} clips of {voices[label]} speakers)"
+                for label in sorted(set(tested) & set(trained))
+                if trained[label] < max(_FEW_CLIPS, tested[label] / 4) or voices[label] == 1 < max(voices.values())
+            ]:
+                notes.append(f"Fold '{split.name}' tests what it has barely seen: {listing(barely)}.")
         return notes
 
 

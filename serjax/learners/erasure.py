@@ -1,0 +1,27 @@
+"""Whether normalising each speaker would erase the label, as it does where speakers keep to one emotion."""
+
+import numpy as np
+import pandas as pd
+
+# The share that is lost where a quarter of the speakers have one class, or where all have three clips.
+_MOST_LOST = 0.3
+
+
+def label_erasure(name: str, speakers: np.ndarray, labels: np.ndarray) -> str:
+    """Why no figure that normalises these speakers can be trusted, or nothing.
+
+    What is lost is the share of each class's variance that lies between speakers, averaged over the classes.
+    """
+    who, what = pd.factorize(speakers)[0], pd.factorize(labels)[0]
+    counts = np.zeros((who.max() + 1, what.max() + 1))
+    np.add.at(counts, (who, what), 1)
+    within = (counts * (1 - counts / counts.sum(axis=1, keepdims=True))).sum(axis=0)
+    overall = counts.sum(axis=0) * (1 - counts.sum(axis=0) / counts.sum())
+    lost = 1 - np.mean(within / np.maximum(overall, 1e-9))
+    if lost <= _MOST_LOST:
+        return ""
+    single = (np.count_nonzero(counts, axis=1) == 1).sum()
+    return (
+        f"in {name}, {lost:.0%} of the label lies in who speaks ({single} of {len(counts)} speakers have one class "
+        "only), and normalising each speaker erases that"
+    )
