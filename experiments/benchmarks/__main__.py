@@ -11,10 +11,10 @@ import serjax
 
 serjax.configure(verbose=False)
 
-from experiments.benchmarks import accuracy, agreement, commands, functions  # noqa: E402
+from experiments.benchmarks import accuracy, agreement, commands, functions, honesty  # noqa: E402
 from experiments.benchmarks.measure import DOCS  # noqa: E402
 
-GROUPS = {**commands.GROUPS, **functions.GROUPS, **agreement.GROUPS, **accuracy.GROUPS}
+GROUPS = {**commands.GROUPS, **functions.GROUPS, **agreement.GROUPS, **accuracy.GROUPS, **honesty.GROUPS}
 
 if unknown := set(sys.argv[1:]) - set(GROUPS):
     sys.exit(f"there is no group {unknown.pop()}. The groups are {', '.join(GROUPS)}")

@@ -11,6 +11,8 @@ from jaxtyping import Array, Float, Int
 from serjax.core.arrays import AnyArray, matmul, namespace
 
 _STEPS = 300
+# Scores of noise would otherwise be scaled until rounding ties them.
+_LEAST_SCALE = 0.01
 
 
 def fit_calibration(
@@ -18,16 +20,18 @@ def fit_calibration(
 ) -> tuple[Float[Array, "classes classes"], Float[Array, ""]]:
     """The matrix for which `softmax(scores @ matrix)` best predicts held-out targets, and its mean log-loss.
 
-    The matrix is a temperature times the identity, plus a correction on which `shrinkage` is the L2 penalty. Classes
-    without mass are ignored.
+    The matrix is a temperature times the identity, plus a correction on which `shrinkage` is the L2 penalty. If
+    that is infinite there is no correction, and no answer changes. Classes without mass are ignored.
     """
     chex.assert_equal_shape([scores, mass])
     mass, present = mass / jnp.maximum(mass.sum(), 1e-12), mass.sum(axis=0) > 0
-    spread = jnp.sqrt(matmul(mass.sum(axis=1), scores**2).mean()) + 1e-6
+    spread = jnp.where(present.any(), jnp.sqrt(matmul(mass.sum(axis=1), scores**2).mean()) + 1e-6, 1)
+    corrects = jnp.isfinite(shrinkage)
+    shrinkage = jnp.where(corrects, shrinkage, 0)
     optimiser = optax.adam(optax.cosine_decay_schedule(0.1, _STEPS))
 
     def matrix(params: tuple[Array, Array]) -> Array:
-        return (jnp.exp(params[0]) * jnp.eye(len(present)) + params[1]) / spread
+        return ((_LEAST_SCALE + jnp.exp(params[0])) * jnp.eye(len(present)) + corrects * params[1]) / spread
 
     def log_loss(params: tuple[Array, Array]) -> Array:
         return -(mass * jax.nn.log_softmax(jnp.where(present, matmul(scores, matrix(params)), -1e4))).sum()

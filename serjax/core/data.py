@@ -51,6 +51,18 @@ def class_counts(
     return ((labels[:, None] == namespace(labels).arange(classes)) & mask[:, None]).sum(axis=0)
 
 
+def variance_within_speakers(counts: Float[AnyArray, "speakers classes"]) -> Float[AnyArray, " classes"]:
+    """The share of each class's variance that lies within speakers, which normalising them leaves.
+
+    >>> import numpy as np
+    >>> variance_within_speakers(np.array([[2, 2], [4, 0]])).round(2)
+    array([0.67, 0.67])
+    """
+    clips, totals = counts.sum(axis=1, keepdims=True), counts.sum(axis=0)
+    within = (counts * (1 - counts / clips.clip(1))).sum(axis=0)
+    return within / (totals * (1 - totals / totals.sum())).clip(1e-9)
+
+
 def make_data(x: Any, labels: Any, classes: int, *, speakers: Any = None, mask: Any = None) -> Data:
     """Data from integer labels. Without `speakers`, all clips count as one speaker's.
 

@@ -1,16 +1,16 @@
 """Class-balanced kernel ridge regression onto class distributions, with its penalty chosen on held-out speakers."""
 
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from serjax.core.arrays import matmul, rows_where, take
 from serjax.core.calibration import fit_calibration
-from serjax.core.data import Data, deal_speakers
+from serjax.core.data import Data, deal_speakers, variance_within_speakers
 from serjax.core.kernel import Space, fit_space, gram_matrix, kernel_product
 from serjax.core.kernel_solver import solve_weighted
 from serjax.core.randomness import shuffled
@@ -19,9 +19,14 @@ from serjax.core.weights import inverse_frequency_weights
 
 MOST_CLIPS_EXACT = 16384
 
-_MOST_FOLDS = 10
 _CLIPS_TO_VALIDATE = 2000
+# With so many clips, the feature weights can do without those that validate.
+_MANY_CLIPS = 5000
 _MOST_CLIPS_VALIDATED = 4096
+# What is learnt from fewer speakers than this, beyond a temperature, does not carry over to others.
+_FEWEST_WITNESSES = 5.5
+# A Gaussian prior on the entries of calibration's correction. It keeps a few clips of noise from looking sure.
+_PRIOR_PRECISION = 25.0
 
 
 class RidgeLayout(NamedTuple):
@@ -37,10 +42,19 @@ class RidgeLayout(NamedTuple):
         """For this many unmasked `clips` among `rows`. Sizes are rounded up so that folds share a program."""
         parts = 1 if clips <= most_exact else math.ceil(2 * clips / most_exact)
         capacity = rows if parts == 1 and rows <= 2048 else 512 * math.ceil(clips / parts / 512)
-        folds = min(speakers, _MOST_FOLDS) if speakers > 1 else 0
+        folds = min(speakers, 10 if parts * capacity >= _MANY_CLIPS else 5) if speakers > 1 else 0
         return RidgeLayout(
             parts, capacity, folds, min(folds, math.ceil(_CLIPS_TO_VALIDATE * folds / (parts * capacity)))
         )
+
+    @property
+    def schedule(self) -> np.ndarray:
+        """The fold that each model holds out, with a row for each Gram matrix. The last model holds out none.
+
+        A row's feature weights see none of its folds, so few folds can share a matrix, and many need their own.
+        """
+        models = np.arange(self.rounds + 1)
+        return models[None] if 5 * self.rounds <= 2 * self.folds else models[:, None]
 
 
 class RidgeState(NamedTuple):
@@ -81,7 +95,11 @@ def fit_ridge(
     emphasis: Any = 1.0,
     shrinkage: Any = 40.0,
 ) -> tuple[RidgeState, RidgeInfo]:
-    """Fits the model. With inner folds, it also chooses among `penalties` and makes the scores calibrated logits.
+    """Fits the model. With inner folds, it also makes the scores calibrated logits.
+
+    Each inner fold is scored by a model, feature weights included, that saw none of its speakers. If enough speakers
+    show each class beside others, those scores also choose the penalty and correct for confused classes. Otherwise
+    they set only a temperature, and the answers are those of the middle penalty.
 
     With several parts, the clips are dealt among them at random and their models are averaged (Zhang, Duchi and
     Wainwright 2015), so that no matrix of all clips by all clips is built.
@@ -94,72 +112,118 @@ def fit_ridge(
         gamma: The kernel is `exp(-gamma * mean squared difference)`.
         relevance: Each feature is weighted by its Fisher ratio to this power. With 0, all count equally.
         emphasis: A further weight for each feature.
-        shrinkage: Over the squared number of speakers, this is `fit_calibration`'s. A correction that is learned from
-            few speakers does not carry over to others.
+        shrinkage: Over the squared number of such speakers, this is `fit_calibration`'s.
     """
     parts, capacity, folds, rounds = layout
     penalties = jnp.atleast_1d(jnp.asarray(penalties, jnp.float32))
-    rows, count = rows_where(data.mask)
-    place = jnp.arange(parts * capacity).reshape(capacity, parts).T.ravel()
-    rows, real = take(rows, shuffled(key, jnp.minimum(place, count - 1), count)), place < count
-    mass, x = take(balanced_mass(data), rows) * real[:, None], take(data.x, rows)
-    hard = (take(data.labels, rows)[:, None] == jnp.arange(data.classes)) * real[:, None] * 1.0
-    space, present, weight = (
-        fit_space(x, hard, relevance, emphasis),
-        mass.sum(axis=0) > 0,
-        mass.sum(axis=1, keepdims=True),
+    data, middle = _dealt(key, data, parts, capacity), len(penalties) // 2
+    speakers = deal_speakers(data.speakers, data.mask, len(data.x)) if rounds else 0 * data.speakers
+    fold = jnp.where(data.mask & (speakers % max(folds, 1) < rounds), speakers % max(folds, 1), -1)
+
+    def fit_row(carry: tuple[_Fit, Array], numbers: Array) -> tuple[tuple[_Fit, Array], None]:
+        held_out = fold[:, None] == numbers
+        fit = _fit(data, held_out, parts, penalties, gamma, relevance, emphasis)
+        return (fit, _with_scores(carry[1], fit, held_out, gamma) if rounds else carry[1]), None
+
+    nothing = jnp.zeros((len(fold), layout.schedule.shape[1]), bool)
+    blank = jax.tree.map(
+        jnp.zeros_like, jax.eval_shape(lambda: _fit(data, nothing, parts, penalties, gamma, relevance, emphasis))
     )
-    support = space(x).astype(jnp.float16)
-    targets = mass * reciprocal(weight) - present / present.sum()
+    (fit, scores), _ = jax.lax.scan(fit_row, (blank, blank.coefficients[:, -1]), layout.schedule)
+    best, losses, coefficients = jnp.array(middle), 0 * penalties, fit.coefficients[:, -1, middle]
+    if rounds:
+        witnesses = _witnesses(data, speakers)
+        matrices, losses = _calibrate(scores, data, fold, rounds, shrinkage, witnesses)
+        best = jnp.where(witnesses < _FEWEST_WITNESSES, middle, losses.argmin())
+        coefficients = matmul(fit.coefficients[:, -1, best], matrices[best]).astype(jnp.float32)
+    state = RidgeState(fit.space, fit.support, coefficients, jnp.asarray(gamma, jnp.float32), data.mass.sum(axis=0) > 0)
+    return state, RidgeInfo(penalties[best], losses, fit.converged)
 
-    # One problem for each held-out fold (the last holds out none), penalty and class.
-    speakers = take(data.speakers, rows)
-    fold = deal_speakers(speakers, real, folds) if rounds else 0 * speakers
-    kept = (fold[:, None] != jnp.arange(rounds + 1)) | (jnp.arange(rounds + 1) == rounds)
 
+class _Fit(NamedTuple):
+    """Models that share a space. `fitted` are its scores of the support itself, where there is one part."""
+
+    space: Space
+    support: Float[Array, "clips features"]
+    coefficients: Float[Array, "clips models penalties classes"]
+    fitted: Float[Array, "clips models penalties classes"] | None
+    converged: Bool[Array, ""]
+
+
+def _dealt(key: PRNGKeyArray, data: Data, parts: int, capacity: int) -> Data:
+    """The unmasked clips in random order, as `parts` runs of `capacity` rows that each end in padding."""
+    rows, count = rows_where(data.mask)
+    turn = jnp.arange(parts * capacity).reshape(capacity, parts).T.ravel()
+    rows = take(rows, shuffled(key, jnp.minimum(turn, count - 1), count))
+    return jax.tree.map(lambda array: take(array, rows), data)._replace(mask=turn < count)
+
+
+def _one_hot_labels(data: Data) -> Float[Array, "clips classes"]:
+    return jax.nn.one_hot(data.labels, data.classes) * data.mask[:, None]
+
+
+def _fit(
+    data: Data,
+    held_out: Bool[Array, "clips models"],
+    parts: int,
+    penalties: Array,
+    gamma: Any,
+    relevance: Any,
+    emphasis: Any,
+) -> _Fit:
+    space = fit_space(data.x, _one_hot_labels(data) * ~held_out.any(axis=1, keepdims=True), relevance, emphasis)
+    support, mass = space(data.x).astype(jnp.float16), balanced_mass(data)
+    weights = jax.vmap(lambda out: balanced_mass(data._replace(mask=data.mask & ~out)).sum(axis=1), 1, 1)(held_out)
+    present = mass.sum(axis=0) > 0
+    targets = mass * reciprocal(mass.sum(axis=1, keepdims=True)) - present / present.sum()
     # Theory gives each part its share of the penalty. Small parts need more, so the larger candidates keep more.
     sharing = parts ** (jnp.linspace(-1, 0, len(penalties)) if len(penalties) > 1 else jnp.array([-0.5]))
 
-    def solve(part: list[Array]) -> tuple[Array, Array, Array]:
+    def solve(part: list[Array]) -> tuple[Array, Array | None, Array]:
         gram, (weights, targets) = gram_matrix(part[0], gamma), (array.astype(jnp.float32) for array in part[1:])
         solution, converged = solve_weighted(gram, weights, targets, (penalties * sharing).astype(jnp.float32))
-        return solution, jnp.tensordot(gram, solution, 1, precision="highest"), converged
+        return solution, jnp.tensordot(gram, solution, 1, precision="highest") if parts == 1 else None, converged
 
-    problems = [array.reshape(parts, capacity, -1) for array in (support, weight * kept, targets)]
+    problems = [array.reshape(parts, -1, array.shape[1]) for array in (support, weights, targets)]
     solutions, fitted, converged = jax.lax.map(solve, problems)
-    solutions = solutions.reshape(parts * capacity, *solutions.shape[2:]) / parts
+    coefficients = solutions.reshape(len(support), *solutions.shape[2:]) / parts
+    return _Fit(space, support, coefficients, None if fitted is None else fitted[0], converged.all())
 
-    def score(rows: Array) -> Array:
-        if parts == 1:
-            return take(fitted[0], rows)
-        scores = kernel_product(take(support, rows), support, solutions.reshape(len(support), -1), gamma)
-        return scores.reshape(len(rows), *solutions.shape[1:])
 
-    if rounds:
-        shrinkage = shrinkage / (deal_speakers(speakers, real, len(real)) * real + 1).max() ** 2
-        matrices, losses = _validate(score, hard, jnp.where(real, fold, rounds), rounds, shrinkage)
-        best = losses.argmin()
-        coefficients = matmul(solutions[:, -1, best], matrices[best])
+def _with_scores(scores: Array, fit: _Fit, held_out: Bool[Array, "clips models"], gamma: Any) -> Array:
+    """`scores`, with each held-out clip's by the model that held it out. Of very many, the last stay 0."""
+    rows, count = rows_where(held_out.any(axis=1))
+    rows = rows[:_MOST_CLIPS_VALIDATED]
+    if fit.fitted is None:
+        found = kernel_product(take(fit.support, rows), fit.support, fit.coefficients.reshape(len(scores), -1), gamma)
     else:
-        best, losses = jnp.array(len(penalties) // 2), 0 * penalties
-        coefficients = solutions[:, -1, best]
-    state = RidgeState(space, support, coefficients.astype(jnp.float32), jnp.asarray(gamma, jnp.float32), present)
-    return state, RidgeInfo(penalties[best], losses, converged.all())
+        found = take(fit.fitted, rows)
+    found = found.reshape(-1, *fit.coefficients.shape[1:])[jnp.arange(len(rows)), take(held_out, rows).argmax(axis=1)]
+    return scores.at[jnp.where(jnp.arange(len(rows)) < count, rows, len(scores))].set(found, mode="drop")
 
 
-def _validate(
-    score: Callable[[Array], Array], hard: Array, fold: Int[Array, " clips"], rounds: int, shrinkage: Array
+def _witnesses(data: Data, speakers: Int[Array, " clips"]) -> Float[Array, ""]:
+    """How many speakers show a class beside others: Kish's effective number, averaged over the classes."""
+    counts = jax.ops.segment_sum(_one_hot_labels(data), speakers, len(speakers))
+    carriers = counts.sum(axis=0) ** 2 * reciprocal((counts**2).sum(axis=0))
+    return (carriers * variance_within_speakers(counts)).sum() / (carriers > 0).sum()
+
+
+def _calibrate(
+    scores: Array, data: Data, fold: Int[Array, " clips"], rounds: int, shrinkage: Any, witnesses: Array
 ) -> tuple[Array, Array]:
     """Each penalty's calibration and loss, from scores of clips by the model that did not see their speaker."""
-    size = min(len(fold), _MOST_CLIPS_VALIDATED)
-    rows, count = rows_where(fold < rounds)
-    rows, real = rows[:size], jnp.arange(size) < count
-    scores = score(rows)[jnp.arange(size), jnp.minimum(take(fold, rows), rounds - 1)]
+    labels, in_fold = _one_hot_labels(data), jax.nn.one_hot(fold, rounds)
     # A class can only be judged where the model that held it out had other clips of it.
-    in_fold = matmul(1.0 * (fold == jnp.arange(rounds)[:, None]), hard)
-    truth = take(hard, rows) * real[:, None] * (in_fold < hard.sum(axis=0))[jnp.minimum(take(fold, rows), rounds - 1)]
+    was_seen = matmul(in_fold, 1.0 * (matmul(in_fold.T, labels) < labels.sum(axis=0)))
+    truth = labels * was_seen * scores.any(axis=(1, 2))[:, None]
+    rows, count = rows_where(truth.any(axis=1))
+    rows = rows[:_MOST_CLIPS_VALIDATED]
+    truth = take(truth, rows) * (jnp.arange(len(rows)) < count)[:, None]
+    shrinkage = shrinkage / witnesses**2 + _PRIOR_PRECISION / jnp.maximum(truth.sum(), 1)
+    shrinkage = jnp.where(witnesses < _FEWEST_WITNESSES, jnp.inf, shrinkage)
     mass = truth * inverse_frequency_weights(truth.sum(axis=0))
-    return jax.vmap(fit_calibration, (1, None, None))(scores, mass, shrinkage)
+    return jax.vmap(fit_calibration, (1, None, None))(take(scores, rows), mass, shrinkage)
 
 
 def ridge_scores(state: RidgeState, x: Float[Array, "clips features"]) -> Float[Array, "clips classes"]:

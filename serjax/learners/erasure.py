@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from serjax.core.data import variance_within_speakers
+
 # The share that is lost where a quarter of the speakers have one class, or where all have three clips.
 _MOST_LOST = 0.3
 
@@ -15,9 +17,7 @@ def label_erasure(name: str, speakers: np.ndarray, labels: np.ndarray) -> str:
     who, what = pd.factorize(speakers)[0], pd.factorize(labels)[0]
     counts = np.zeros((who.max() + 1, what.max() + 1))
     np.add.at(counts, (who, what), 1)
-    within = (counts * (1 - counts / counts.sum(axis=1, keepdims=True))).sum(axis=0)
-    overall = counts.sum(axis=0) * (1 - counts.sum(axis=0) / counts.sum())
-    lost = 1 - np.mean(within / np.maximum(overall, 1e-9))
+    lost = 1 - variance_within_speakers(counts).mean()
     if lost <= _MOST_LOST:
         return ""
     single = (np.count_nonzero(counts, axis=1) == 1).sum()

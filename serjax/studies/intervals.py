@@ -5,12 +5,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, stdtr, stdtrit
+from scipy.special import stdtr, stdtrit
 
 if TYPE_CHECKING:
     from serjax.studies.results import Cell
 
 FEWEST_SPEAKERS = 5
+# Folds train on each other, so a chance likeness between two raises the figure twice, once in each direction. That
+# adds the share of a hit's variance that is linear in the scores, at most 2 / pi for Gaussian ones.
+_SHARED_TRAINING = 1 + 2 / np.pi
 _ZERO = 1e-9
 
 
@@ -40,21 +43,6 @@ def speaker_counts(speakers: np.ndarray, cell: "Cell") -> tuple[np.ndarray, np.n
     slots = speakers * shape[1] + cell.truth
     hits = np.bincount(slots, (cell.predicted == cell.truth).mean(axis=0), shape[0] * shape[1])
     return hits.reshape(shape), np.bincount(slots, minlength=shape[0] * shape[1]).reshape(shape)
-
-
-def fold_correlation(classes: int) -> float:
-    """How much the variance of a pooled UA grows because each fold is tested by models trained on the others.
-
-    A chance likeness between two folds raises the figure twice, once in each direction. At chance level and for
-    Gaussian scores, the variance grows by the share of a hit's variance that is linear in the scores:
-    `K m^2 / (K - 1)^2`, where m is the expected maximum of K standard normals.
-
-    >>> round(fold_correlation(2), 2), round(fold_correlation(6), 2)
-    (0.64, 0.39)
-    """
-    edges = np.linspace(-8, 8, 1601)
-    expected_maximum = np.diff(ndtr(edges) ** classes) @ (edges[1:] + edges[:-1]) / 2
-    return float(classes * expected_maximum**2 / max(classes - 1, 1) ** 2)
 
 
 class _Spread(NamedTuple):
@@ -119,7 +107,7 @@ class Resamples:
         if min(map(min, carriers), default=0) < FEWEST_SPEAKERS or (variance < _ZERO < abs(value)):
             return Estimate(value, np.nan, 1.0, speakers)
         if len(frozenset().union(*(spread.folds for _, spread in used))) > 1:
-            variance *= 1 + fold_correlation(min(map(len, carriers)))
+            variance *= _SHARED_TRAINING
         parts = np.array(variances) + _ZERO**2
         return Estimate(
             value, float(np.sqrt(variance)), float(parts.sum() ** 2 / (parts**2 / freedoms).sum()), speakers

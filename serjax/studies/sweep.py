@@ -79,7 +79,10 @@ def sweep(
     validation = pd.DataFrame(
         [(split.name, *pair) for split in splits for pair in grid], columns=["fold", "learning_rate", "weight_decay"]
     ).assign(ua=uas)
-    best, tasks = np.nan_to_num(np.array(uas).reshape(len(splits), -1)).argmax(axis=1), [task(split) for split in splits]
+    best, tasks = (
+        np.nan_to_num(np.array(uas).reshape(len(splits), -1)).argmax(axis=1),
+        [task(split) for split in splits],
+    )
     tested = scores(
         [*((untuned, outer) for outer in tasks), *((candidates[at], outer) for at, outer in zip(best, tasks))]
     )

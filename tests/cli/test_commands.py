@@ -1,6 +1,15 @@
+import functools
 import io
 import json
+import os
 import shutil
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from unittest.mock import ANY
 
 import numpy as np
 import pandas as pd
@@ -8,7 +17,7 @@ import pytest
 import soundfile
 
 from serjax.cli import main
-from serjax.corpora.synthetic import synthesise_clip
+from serjax.corpora.synthetic import synthesise_clip, synthesise_corpus
 from tests.toys import python
 
 
@@ -88,6 +97,11 @@ def test_each_fault_of_the_users_exits_2_with_one_message(serjax, manifest, tmp_
         (["ensemble", broken], "s00_anger_00.wav: not"),
         (["ensemble", manifest, "--keep", "anger"], "at least two classes are needed, but it has only anger"),
         (["ensemble", manifest, "--seeds", "0"], "--seeds"),
+        (["ensemble", manifest, "--seeds", "1000000000"], "from 1 to 1,000"),
+        (["ensemble", manifest, "--members", "1000000"], "from 1 to 256"),
+        (["ensemble", manifest, "--learning-rate", "nan"], "not a positive number"),
+        (["ensemble", manifest, "--distributed"], "no cluster was found"),
+        (["ensemble", manifest, "--keep", "x" * 10**5], "the classes are anger"),
         (["ensemble", manifest, "--features", "is99"], "--features is99"),
         (["ensemble", manifest, "--out", tmp_path / "file"], "cannot write"),
         (["cross-corpus", manifest], "at least two corpora"),
@@ -99,9 +113,66 @@ def test_each_fault_of_the_users_exits_2_with_one_message(serjax, manifest, tmp_
         status, out, error = serjax(*arguments)
         assert (status, out, error.count("error:")) == (2, "", 1)
         assert message in error
+        assert len(error) < 2000
 
 
 def test_help_loads_nothing_heavy():
     imported = python("-X", "importtime", "-m", "serjax", "--help").stderr
     assert "argparse" in imported
     assert not [name for name in ("jax", "numpy", "pandas") if f" {name}\n" in imported]
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_a_full_disk_under_standard_output_gets_one_message(manifest):
+    with open("/dev/full", "w") as full:
+        done = subprocess.run(
+            [sys.executable, "-m", "serjax", "inspect", manifest, "--quiet"], stdout=full, stderr=subprocess.PIPE
+        )
+    assert (done.returncode, done.stderr) == (2, b"serjax: error: output: No space left on device\n")
+
+
+def test_piped_output_is_utf_8_in_any_locale(manifest, tmp_path):
+    shutil.copy(manifest.parent / "s00_anger_00.wav", tmp_path / "怒.wav")
+    model, environment = (
+        Path(__file__).parents[1] / "stored/model-1.safetensors",
+        os.environ | {"PYTHONIOENCODING": "cp1252"},
+    )
+    assert "怒.wav" in python("-m", "serjax", "predict", model, tmp_path, env=environment, encoding="utf-8").stdout
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs process groups")
+@pytest.mark.parametrize(("speakers", "delay"), [(2, 0.3), (20, 0.3), (20, 1.5)])
+def test_ctrl_c_during_extraction_gets_one_message(tmp_path, empty_cache, speakers, delay):
+    manifest = synthesise_corpus(tmp_path / "c", speakers=speakers, clips={"anger": 45})
+    command = [
+        sys.executable,
+        "-m",
+        "serjax",
+        "extract",
+        manifest,
+        "--features",
+        "compare",
+        "--out",
+        tmp_path / "t.csv",
+    ]
+    answering = functools.partial(signal.signal, signal.SIGINT, signal.default_int_handler)
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, text=True, start_new_session=True, preexec_fn=answering
+    ) as process:
+        process.stderr.readline()
+        time.sleep(delay)
+        while process.poll() is None:  # As a person would, where the first finds the workers starting.
+            os.killpg(process.pid, signal.SIGINT)
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(5)
+        assert (process.returncode, process.stderr.read().splitlines()) == (130, [ANY])
+
+
+def test_a_truncated_compiled_program_heals(empty_cache):
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("JAX_")}
+    script = "import serjax; serjax.configure(); import jax; print(jax.jit(lambda x: 2 * x)(21))"
+    python("-c", script, env=environment)
+    (program,) = empty_cache.glob("programs/*lambda*")
+    os.truncate(program, 100)
+    done = python("-c", script, env=environment)
+    assert (done.stdout, done.stderr, program.stat().st_size > 100) == ("42\n", "", True)

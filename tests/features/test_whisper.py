@@ -79,3 +79,22 @@ def test_without_a_network_the_message_says_what_to_fetch(monkeypatch):
         InputError, match=r"model.safetensors from https://huggingface.co/openai/whisper-unheard.*--features FOLDER"
     ):
         serjax.load_whisper("whisper-unheard")
+
+
+@pytest.mark.parametrize("stored", ["integers", "configuration"])
+def test_quantised_weights_are_refused(whisper_tiny, tmp_path, stored):
+    hub = find_checkpoint("whisper-tiny")
+    config, tensors = (
+        json.loads((hub / "config.json").read_text()),
+        safetensors.numpy.load_file(hub / "model.safetensors"),
+    )
+    if stored == "integers":
+        tensors["model.encoder.layers.1.fc1.weight"] = np.ones((1536, 384), np.int8)
+    else:
+        config["quantization_config"] = {"load_in_8bit": True}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    safetensors.numpy.save_file(
+        {key: tensors[key] for key in tensors if ".encoder." in key}, tmp_path / "model.safetensors"
+    )
+    with pytest.raises(InputError, match="Quantised weights are not read"):
+        serjax.load_whisper(tmp_path)

@@ -32,3 +32,10 @@ def test_a_grid_search_routes_speakers_through_a_pipeline():
             search.predict(x)
     numbers = np.unique(speakers, return_inverse=True)[1]
     np.testing.assert_array_equal(search.best_estimator_[0].transform(x, speakers), cshe(x, numbers, fit_cshe(x)))
+
+
+@pytest.mark.parametrize(("rate", "message"), [(np.nan, "learning_rate is nan"), (1e4, "diverged")])
+def test_a_learning_rate_that_cannot_work_is_refused(rate, message):
+    dataset = toy_dataset()
+    with pytest.raises(ValueError, match=message):
+        BalancedEnsembleClassifier(learning_rate=rate).fit(dataset.x, dataset.corpus.labels)

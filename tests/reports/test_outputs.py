@@ -3,8 +3,10 @@ import json
 import os
 import shutil
 import subprocess
+from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -12,7 +14,8 @@ import pytest
 
 import serjax
 from serjax import InputError, load_results, save_results
-from tests.toys import EMOTIONS, toy_dataset, with_columns
+from serjax.reports.run_folder import claimed
+from tests.toys import EMOTIONS, python, toy_dataset, with_columns
 
 NAMES = ("<b>", "=1+1", "a_b&c", r"$\x^{$", "[怒]")
 
@@ -40,7 +43,9 @@ def test_a_saved_run_loads_whole(results, folder):
 
 def test_a_run_of_format_1_opens():
     folder = Path(__file__).parents[1] / "stored" / "run-1"
-    pd.testing.assert_frame_equal(load_results(folder).table, pd.read_csv(folder / "results.csv"), atol=1e-3)
+    # Its three speakers are too few for the intervals that it was stored with.
+    expected = pd.read_csv(folder / "results.csv").assign(ua_low=np.nan, ua_high=np.nan)
+    pd.testing.assert_frame_equal(load_results(folder).table, expected, atol=1e-3)
 
 
 def test_no_cell_is_a_formula(folder):
@@ -77,6 +82,58 @@ def test_a_finished_run_is_replaced_only_when_asked_and_other_files_stay(results
         save_results(results, copy)
     save_results(results, copy, overwrite=True, report=False)
     assert sorted(path.name for path in copy.rglob("*.*")) == ["mine.txt", "predictions.csv", "results.csv", "run.json"]
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_failure_while_writing_leaves_the_earlier_run_whole(results, folder, tmp_path, monkeypatch):
+    copy = shutil.copytree(folder, tmp_path / "run")
+    monkeypatch.setattr("serjax.reports.run_folder.report_files", Mock(side_effect=OSError(28, "No space left")))
+    with pytest.raises(InputError, match="No space left"):
+        save_results(results, copy, overwrite=True)
+    assert contents(copy) == contents(folder)
+
+
+def test_a_run_killed_while_it_replaces_another_is_completed_on_reading(results, folder, tmp_path, monkeypatch):
+    copy, newer = shutil.copytree(folder, tmp_path / "run"), replace(results, run=results.run | {"protocol": "new"})
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Path, "replace", Mock(side_effect=KeyboardInterrupt))
+        save_results(newer, copy, overwrite=True, report=False)
+    assert load_results(copy).run["protocol"] == "new"
+
+
+@pytest.mark.parametrize("name", ["results.csv", "confusion.pdf", "tables/recalls.tex"])
+def test_a_users_own_file_is_not_replaced_unasked(results, tmp_path, name):
+    for path in (tmp_path / name, tmp_path / ".parts/fits.npz"):
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("mine")
+    before = contents(tmp_path)
+    with pytest.raises(InputError, match=f"already holds {name}"):
+        save_results(results, tmp_path)
+    assert contents(tmp_path) == before
+
+
+def test_a_folder_serves_one_run_at_a_time(tmp_path):
+    with claimed(tmp_path):
+        done = python("-m", "serjax", "repeat", Path(__file__).parents[1] / "stored/run-1", "--out", tmp_path)
+    assert (done.returncode, "in use by another run" in done.stderr, list(tmp_path.iterdir())) == (2, True, [])
+
+
+def test_a_record_that_lacks_any_key_is_named_or_needs_none(folder, tmp_path):
+    copy, run = shutil.copytree(folder, tmp_path / "run"), json.loads((folder / "run.json").read_text())
+    for key in run:
+        (copy / "run.json").write_text(json.dumps({name: value for name, value in run.items() if name != key}))
+        if key in ("devices", "cells"):
+            assert serjax.format_results(load_results(copy)) == serjax.format_results(load_results(folder))
+        else:
+            with pytest.raises(InputError, match=rf"run\.json: damaged.*'{key}'"):
+                load_results(copy)
+    del run["settings"]["folds"]
+    run["corpora"][0]["origin"] = {"source": "anywhere"}
+    with pytest.raises(InputError, match="settings lack or do not take folds"):
+        serjax.repeat(run)
 
 
 def test_a_damaged_or_newer_run_is_named(folder, tmp_path):

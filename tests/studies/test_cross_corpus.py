@@ -127,3 +127,12 @@ def test_a_speaker_with_a_recording_in_two_corpora_is_kept_out_of_training():
 def test_unusable_corpora_are_refused(corpora, message):
     with pytest.raises(InputError, match=message):
         cross_corpus_study(corpora)
+
+
+def test_figures_are_withheld_where_normalising_speakers_erases_a_corpus_label(tmp_path):
+    one_sided = with_columns(CORPORA[2], speaker=np.char.add(CORPORA[2].corpus.labels, CORPORA[2].corpus.speakers))
+    options = SVM_ONLY | {"normalizations": ["corpus", "speaker"]}
+    serjax.save_results(cross_corpus_study([*CORPORA[:2], one_sided], **options), tmp_path)
+    table = serjax.load_results(tmp_path).table
+    rests_on_it = table["test"].isin(["c", "mean"]) | (table["train"] == "c") | (table["strategy"] == "avg")
+    assert (table["ua"].isna() == (rests_on_it & (table["normalization"] == "speaker"))).all()

@@ -81,11 +81,13 @@ def test_subsets_and_members_answers_are_ordinary_outputs(results):
     )
 
 
-def test_tiny_classes_and_speakers_with_one_emotion_are_named():
+def test_tiny_classes_are_named_and_cshe_is_withheld_where_speakers_have_one_emotion(tmp_path):
     labels = np.where(np.arange(200) % 50 < 25, "anger", "neutral").astype(object)
     labels[[0, 1, 2]] = "rare"
     labels[[160]] = "rare"
-    notes = " ".join(ensemble_study(with_columns(DATASET, label=labels), **SETTINGS).notes)
+    serjax.save_results(ensemble_study(with_columns(DATASET, label=labels), **SETTINGS), tmp_path)
+    notes, table = " ".join(serjax.load_results(tmp_path).notes), pd.read_csv(tmp_path / "results.csv")
+    assert (len(table), (table["ua"].isna() == (table["normalization"] == "cshe")).all()) == (30, True)
     assert "drawn with repeats: rare" in notes
     assert "6 of 8 speakers have one class only" in notes
 

@@ -1,4 +1,8 @@
+import re
+
 import numpy as np
+import pandas as pd
+import pytest
 
 import serjax
 from serjax import evaluate
@@ -48,3 +52,67 @@ def test_a_sweep_chooses_on_validation_speakers_only():
         .equals(results.details["validation"]())
     )
     assert "chosen on validation speakers" in serjax.format_results(results)
+
+
+def test_on_noise_the_recogniser_is_about_as_sure_as_it_is_right():
+    results = evaluate(toy_dataset(classes=tuple("abcd"), counts=(5,) * 4, speakers=15, features=3000, spread=0))
+    for cell in results.cells.values():
+        assert cell.scores.max(axis=-1).mean() == pytest.approx((cell.predicted == cell.truth).mean(), abs=0.1)
+
+
+def one_class_each(speakers=15):
+    dataset = toy_dataset(counts=(8, 8, 8), speakers=speakers)
+    return dataset.take(np.arange(len(dataset)) // 8 % 3 == np.arange(len(dataset)) // 24 % 3)
+
+
+@pytest.mark.parametrize("dataset", [toy_dataset(speakers=6), one_class_each(30)])
+def test_few_or_one_sided_speakers_leave_the_answers_of_the_uncalibrated_model(dataset):
+    tuned, plain = (
+        evaluate(dataset, modes=["per-clip"], learner=learner).cells["per-clip",]
+        for learner in (None, serjax.KernelRidge(calibrated=False))
+    )
+    np.testing.assert_array_equal(tuned.predicted, plain.predicted)
+
+
+def test_a_figure_whose_label_is_erased_is_in_no_output(tmp_path):
+    results = evaluate(one_class_each())
+    serjax.save_results(results, tmp_path)
+    assert pd.read_csv(tmp_path / "results.csv", index_col="mode")["ua"].isna().to_dict() == {
+        "per-clip": False,
+        "per-speaker": True,
+    }
+    assert "per-speaker" not in (tmp_path / "predictions.csv").read_text()
+    for text in (
+        serjax.format_results(serjax.load_results(tmp_path)),
+        (tmp_path / "tables/evaluation.tex").read_text(),
+    ):
+        assert re.search(r"per-speaker[ &]+withheld[ &-]+(\\\\)?\n", text)
+    with pytest.raises(serjax.InputError, match="15 of 15 speakers have one class only"):
+        evaluate(one_class_each(), modes=["per-speaker"])
+    with pytest.raises(serjax.InputError, match="cannot normalise these speakers"):
+        serjax.sweep(one_class_each(), normalizers=[serjax.CSHE()])
+
+
+def test_a_model_refuses_the_mode_that_erased_its_labels(tmp_path):
+    serjax.save_model(serjax.train(one_class_each()), tmp_path / "m")
+    model = serjax.load_model(tmp_path / "m")
+    assert len(model.predict(DATASET)) == len(DATASET)
+    for options in ({"mode": "per-speaker"}, {"enrolment": DATASET}):
+        with pytest.raises(serjax.InputError, match="no per-speaker mode"):
+            model.predict(DATASET, **options)
+
+
+def test_a_fold_that_tests_a_class_it_has_barely_seen_is_named():
+    labels = DATASET.corpus.labels.copy()
+    labels[[*range(10), 50, 51]] = "rare"
+    notes = " ".join(evaluate(with_columns(DATASET, label=labels), modes=["per-clip"]).notes)
+    assert "Fold '1' tests what it has barely seen: rare (2 clips of 1 speakers)" in notes
+
+
+def test_a_diverged_fit_is_an_error_and_a_sweep_passes_it_over():
+    learner = serjax.MLP(serjax.Training(learning_rate=300.0, epochs=5), weighted=True)
+    with pytest.raises(serjax.InputError, match="diverged"):
+        evaluate(DATASET, learner=learner)
+    options = {"learning_rates": [300.0, 0.01], "weight_decays": [0.0], "test_speakers": "s16-s19", "seeds": 1}
+    results = serjax.sweep(DATASET, learner=serjax.MLP(serjax.Training(epochs=5), weighted=True), **options)
+    assert results.details["validation"]()["ua"].isna().tolist() == [True, False]

@@ -27,19 +27,24 @@ def undisturbed(manifest, tmp_path_factory):
     return out
 
 
-def test_a_study_killed_half_way_resumes(manifest, undisturbed, tmp_path):
-    with subprocess.Popen([sys.executable, *command(manifest, tmp_path)], env=devices(2)) as process:
-        while not list(tmp_path.glob(".parts/*.npz")) and process.poll() is None:
+def kill_half_way(manifest, out):
+    with subprocess.Popen([sys.executable, *command(manifest, out)], env=devices(2)) as process:
+        while not list(out.glob(".parts/*.npz")) and process.poll() is None:
             time.sleep(0.005)
         process.kill()
-    assert not (tmp_path / "run.json").exists()
+    assert not (out / "run.json").exists()
+
+
+def test_a_study_killed_half_way_resumes(manifest, undisturbed, tmp_path):
+    kill_half_way(manifest, tmp_path)
     resumed = python(*command(manifest, tmp_path), env=devices(2))
     assert "of 56" not in resumed.stderr, "the finished fits are not run again"
     assert (tmp_path / "predictions.csv").read_bytes() == (undisturbed / "predictions.csv").read_bytes()
     assert not (tmp_path / ".parts").exists()
 
 
-def test_two_processes_on_loopback_share_extraction_and_fitting(manifest, undisturbed, tmp_path):
+def test_two_processes_on_loopback_share_the_work_and_resume_without_sharing_a_folder(manifest, undisturbed, tmp_path):
+    kill_half_way(manifest, tmp_path / "run0")
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{probe.getsockname()[1]}"
@@ -51,7 +56,7 @@ def test_two_processes_on_loopback_share_extraction_and_fitting(manifest, undist
     }
     processes = [
         subprocess.Popen(
-            [sys.executable, *command(manifest, tmp_path / "run"), "--distributed"],
+            [sys.executable, *command(manifest, tmp_path / f"run{number}"), "--distributed"],
             env=devices(1) | shared | {"SERJAX_PROCESS": str(number)},
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -67,6 +72,7 @@ def test_two_processes_on_loopback_share_extraction_and_fitting(manifest, undist
     assert [process.returncode for process in processes] == [0, 0], first_log + second_log
     assert "Table 2" in first
     assert "Table 2" not in second
+    assert "of 56" not in second_log, "the finished fits are not run again"
     assert all("is09 for" in log and "of 72" not in log for log in (first_log, second_log))
-    found, expected = (pd.read_csv(out / "predictions.csv") for out in (tmp_path / "run", undisturbed))
+    found, expected = (pd.read_csv(out / "predictions.csv") for out in (tmp_path / "run0", undisturbed))
     pd.testing.assert_frame_equal(found, expected, atol=1e-5)
