@@ -45,6 +45,13 @@ def test_links_lead_to_files_and_headings_that_exist():
                 assert anchor in [re.sub(r"[^\w -]", "", text).replace(" ", "-").lower() for text in headings]
 
 
+def test_no_table_stands_twice():
+    for page in PAGES:
+        for table in re.findall(r"(?m)(?:^\|.*\n)+", page.read_text(encoding="utf-8")):
+            rows = table.splitlines()
+            assert len(set(rows)) == len(rows), page.name
+
+
 def test_the_build_notes_name_functions_and_tests_that_exist():
     code = "".join(
         path.read_text(encoding="utf-8") for top in ("serjax", "tests") for path in ROOT.glob(f"{top}/**/*.py")

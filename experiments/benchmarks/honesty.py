@@ -7,7 +7,7 @@ import serjax
 from experiments.benchmarks.measure import CORPORA, Table
 from serjax.corpora.corpus import FeatureMatrix
 
-RUNS = 600
+RUNS = 400
 CLASSES, CLIPS_A_SPEAKER, FEATURES = 4, 12, 20
 
 
