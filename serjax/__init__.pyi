@@ -13,7 +13,7 @@ from .core.naive_bayes import fit_naive_bayes, naive_bayes_log_probs
 from .core.oversampling import smote, smote_count
 from .core.parallel import sharded
 from .core.ridge import RidgeLayout, fit_ridge, ridge_scores
-from .core.scaling import fit_zscore, zscore_within
+from .core.scaling import Scaling, fit_zscore, zscore_within
 from .core.subsets import balanced_subsets, member_count, subsample, subset_size
 from .core.svm import fit_svm, svm_margins, svm_scores
 from .core.voting import confidence_vote, majority_vote, similarity_weights, two_stage_vote
@@ -23,39 +23,46 @@ from .corpora.corpus import Corpus
 from .corpora.dimensions import with_dimension
 from .corpora.load import load_corpus
 from .corpora.synthetic import synthesise_corpus
+from .engine.jobs import Job, Outcome, Task
+from .engine.runner import run
 from .errors import InputError
 from .features.audio import prepare_signal, read_audio
 from .features.export import save_features
 from .features.extract import Dataset, extract
+from .features.extractor import Extractor
 from .features.inspection import inspect_corpus
 from .features.whisper_weights import load_whisper
 from .learners.bayes import NaiveBayes
+from .learners.checks import check_learner
 from .learners.contract import Learner, Normalizer, static
 from .learners.forest import RandomForest
-from .learners.jobs import Job, Task
 from .learners.linear import LinearSVM
 from .learners.networks import MLP, Ensemble, SmoteMLP, Stacked
-from .learners.normalizers import CSHE, SpeakerZScore, Standardized, ZScore
+from .learners.normalizers import CSHE, CorpusZScore, SpeakerZScore, ZScore
+from .learners.pipeline import Pipeline, Standardized
 from .learners.ransac import Ransac
 from .learners.ridge import KernelRidge
-from .learners.runner import run
 from .learners.scikit import SklearnLearner
 from .learners.splits import speaker_splits
+from .learners.targets import Target
 from .learners.training_data import as_data
-from .recognizer.estimators import BalancedEnsembleClassifier, CSHETransformer, StackedEnsembleClassifier
-from .recognizer.model import Recognizer
-from .recognizer.storage import load_model, save_model
-from .recognizer.training import train
+from .models.estimators import BalancedEnsembleClassifier, CSHETransformer, StackedEnsembleClassifier
+from .models.model import Recognizer
+from .models.storage import load_model, save_model
+from .models.training import train
 from .reports.run_folder import load_results, save_results
 from .reports.terminal import format_results
 from .runtime import configure
 from .studies.compare import compare
-from .studies.cross_corpus import cross_corpus_study
-from .studies.ensemble import ensemble_study
-from .studies.evaluate import evaluate
+from .studies.cross_corpus import CrossCorpusStudy, cross_corpus_study
+from .studies.ensemble import EnsembleStudy, ensemble_study
+from .studies.evaluate import Evaluation, evaluate
+from .studies.layout import Chart, Figures, Table
 from .studies.repeat import repeat
-from .studies.results import Results
-from .studies.sweep import sweep
+from .studies.results import Cell, Results
+from .studies.study import Findings, Fitter, Study
+from .studies.sweep import Sweep, sweep
+from .studies.within_corpus import Experiment
 
 __all__ = [
     "CSHE",
@@ -63,10 +70,21 @@ __all__ = [
     "BalancedEnsembleClassifier",
     "CSHEReference",
     "CSHETransformer",
+    "Cell",
+    "Chart",
     "Corpus",
+    "CorpusZScore",
+    "CrossCorpusStudy",
     "Data",
     "Dataset",
     "Ensemble",
+    "EnsembleStudy",
+    "Evaluation",
+    "Experiment",
+    "Extractor",
+    "Figures",
+    "Findings",
+    "Fitter",
     "InputError",
     "Job",
     "KernelRidge",
@@ -74,17 +92,24 @@ __all__ = [
     "LinearSVM",
     "NaiveBayes",
     "Normalizer",
+    "Outcome",
+    "Pipeline",
     "RandomForest",
     "Ransac",
     "Recognizer",
     "Results",
     "RidgeLayout",
+    "Scaling",
     "SklearnLearner",
     "SmoteMLP",
     "SpeakerZScore",
     "Stacked",
     "StackedEnsembleClassifier",
     "Standardized",
+    "Study",
+    "Sweep",
+    "Table",
+    "Target",
     "Task",
     "Training",
     "WhisperShape",
@@ -93,6 +118,7 @@ __all__ = [
     "balanced_subsets",
     "bootstrap_ua",
     "calibration_error",
+    "check_learner",
     "compare",
     "confidence_vote",
     "configure",

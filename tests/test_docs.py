@@ -11,6 +11,7 @@ import pytest
 
 import serjax
 from serjax.cli import main
+from tests.toys import python
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
@@ -86,3 +87,14 @@ def test_experiment_scripts_run(script, rows, manifest, monkeypatch, capsys):
     runpy.run_path(str(ROOT / f"experiments/{script}.py"))
     output = capsys.readouterr().out
     assert all(float(re.search(rf"(?m)^{row} +([\d.]+)", output)[1]) > 50 for row in rows)
+
+
+def test_a_study_of_ones_own_is_cached_printed_saved_loaded_and_compared(manifest, tmp_path, empty_cache):
+    done = python(ROOT / "experiments/own_study.py", manifest, tmp_path / "run")
+    assert float(re.search(r"(?m)^cshe +1.0 +([\d.]+)", done.stdout)[1]) > 50, done.stderr
+    assert "1.0: cshe - plain" in (tmp_path / "run/report.html").read_text()
+    assert re.search(r"cshe 0.01 +cshe 1.0", done.stdout)
+    assert list(empty_cache.glob("features/*/*.npz"))
+    # Without the script's classes, the run still opens.
+    assert main(["compare", str(tmp_path / "run")]) == 0
+    assert "normalizer" in serjax.format_results(serjax.load_results(tmp_path / "run"))

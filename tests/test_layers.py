@@ -6,7 +6,7 @@ from pathlib import Path
 import serjax
 from tests.toys import python
 
-LAYERS = ["core", "corpora", "features", "learners", "recognizer", "studies", "reports", "cli"]
+LAYERS = ["core", "corpora", "features", "learners", "engine", "models", "studies", "reports", "cli"]
 CORE_MAY_IMPORT = {"serjax", "jax", "jaxtyping", "flax", "optax", "chex", "numpy", *sys.stdlib_module_names}
 
 

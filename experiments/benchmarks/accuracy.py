@@ -9,7 +9,6 @@ import soundfile
 
 import serjax
 from experiments.benchmarks.measure import CORPORA, DOCS, FOUR, SCRATCH, Table, command
-from serjax.reports.charts import charts
 from serjax.reports.drawing import render
 from serjax.reports.tables import result_tables
 
@@ -109,7 +108,7 @@ def table4() -> Table:
     """It also draws the docs' Figure 1."""
     datasets = [_dataset(folder.name, "emo_large") for folder in FOUR]
     results = serjax.cross_corpus_study(datasets, normalizations=["none"])
-    (DOCS / "figures/figure1.png").write_bytes(render(charts(results)[0])["png"])
+    (DOCS / "figures/figure1.png").write_bytes(render(serjax.CrossCorpusStudy.charts(results)[0])["png"])
     table = result_tables(results)[1]
     learners = [name for name, width in table.groups for _ in range(width)]
     header = [f"{learner} {column}".strip() for learner, column in zip(learners, table.columns)]

@@ -150,24 +150,28 @@ def _recipe_options(arguments: Namespace) -> dict[str, Any]:
 
 
 def evaluate(arguments: Namespace) -> None:
-    from serjax.recognizer.recipe import for_target
+    from serjax.learners.targets import find_target
     from serjax.studies.within_corpus import check_early
 
     corpus, options = _corpus(arguments, arguments.corpus), _recipe_options(arguments)
-    check_early(for_target(corpus, arguments.target, options["label_map"]), arguments.test_speakers, arguments.folds)
+    check_early(
+        find_target(arguments.target, options["label_map"]).labelled(corpus), arguments.test_speakers, arguments.folds
+    )
     options |= _given(arguments, "test_speakers folds seeds")
     _study(arguments, lambda: serjax.evaluate(_dataset(arguments, corpus), resume=arguments.out, **options))
 
 
 def train(arguments: Namespace) -> None:
-    from serjax.recognizer.recipe import for_target
+    from serjax.learners.targets import find_target
+    from serjax.models.recipe import check_learner_name
     from serjax.reports.recognizer import format_model
 
     _refuse_to_replace(arguments)
+    check_learner_name(arguments.learner)
     corpora, options = _corpora(arguments), _recipe_options(arguments)
     for corpus in corpora:
-        _ = for_target(corpus, arguments.target, options["label_map"]).labels, corpus.speakers
-    model = serjax.train(*(_dataset(arguments, corpus) for corpus in corpora), **options)
+        _ = find_target(arguments.target, options["label_map"]).labelled(corpus).labels, corpus.speakers
+    model = serjax.train(*(_dataset(arguments, corpus) for corpus in corpora), learner=arguments.learner, **options)
     if host_share()[0] == 0:
         serjax.save_model(model, arguments.out)
         print(format_model(model, arguments.out))
@@ -175,7 +179,7 @@ def train(arguments: Namespace) -> None:
 
 def predict(arguments: Namespace) -> None:
     from serjax.corpora.columns import Wanted
-    from serjax.recognizer.recordings import as_corpus
+    from serjax.models.recordings import as_corpus
     from serjax.reports.recognizer import format_predictions
 
     model = serjax.load_model(arguments.model)

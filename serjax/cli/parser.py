@@ -188,6 +188,11 @@ def _evaluate(parser: argparse.ArgumentParser) -> None:
 def _train(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("corpora", nargs="+", metavar="corpus", help=_CORPUS)
     parser.add_argument("--out", required=True, metavar="MODEL", help="the model file to write")
+    parser.add_argument(
+        "--learner",
+        default="recognizer",
+        help="recognizer (the default), ridge, svm, rf, nb, mlp, ensemble, stack-svm or stack-mlp",
+    )
     parser.add_argument("--overwrite", action="store_true", help="replace that file if it exists")
     _recipe(parser)
 
@@ -253,7 +258,7 @@ _COMMANDS: dict[str, tuple[str, Callable[[argparse.ArgumentParser], None]]] = {
     "inspect": ("what a corpus holds, and its problems", _inspect),
     "extract": ("a corpus's features as a table", _extract),
     "evaluate": ("the recogniser's accuracy on unseen speakers", _evaluate),
-    "train": ("fit a recogniser and save it", _train),
+    "train": ("fit a recogniser or any other learner, and save it", _train),
     "predict": ("apply a saved recogniser to recordings", _predict),
     "compare": ("paired differences between systems or between runs", _compare),
     "repeat": ("run a finished study again from its run.json", _repeat),

@@ -21,9 +21,24 @@ else:
 matmul = partial(jnp.matmul, precision="highest")
 
 
-def namespace(array: Any) -> Any:
-    """NumPy for a NumPy array, so that small work on the host compiles nothing. Otherwise `jax.numpy`."""
-    return np if isinstance(array, np.ndarray) else jnp
+def namespace(*arrays: Any) -> Any:
+    """NumPy if all are NumPy's or None, so that small work on the host compiles nothing. Otherwise `jax.numpy`."""
+    return np if all(array is None or isinstance(array, np.ndarray) for array in arrays) else jnp
+
+
+def widened(array: AnyArray) -> AnyArray:
+    """As floats of at least 32 bits. Sums and counts in bfloat16 stop growing at 256."""
+    if not isinstance(array, np.ndarray | jax.Array):
+        array = jnp.asarray(array)
+    return array if array.dtype in (np.float32, np.float64) else array.astype(np.float32)
+
+
+def check_labels(labels: AnyArray, classes: int, mask: AnyArray | None) -> None:
+    """Refuses unmasked labels that are not classes. Traced ones cannot be looked at, so their callers give NaN."""
+    if not any(isinstance(array, jax.core.Tracer) for array in (labels, mask)):
+        used = np.asarray(labels)[slice(None) if mask is None else np.asarray(mask, bool)]
+        if len(wrong := used[~np.isin(used, np.arange(classes))]):
+            raise ValueError(f"the label {wrong[0]} is not one of the {classes} classes, which are numbered from 0")
 
 
 def on_host(*arrays: Any) -> bool:

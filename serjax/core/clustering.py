@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from serjax.core.arrays import fold_blocks, full_mask, matmul, rows_where, set_rows, take
+from serjax.core.arrays import fold_blocks, full_mask, matmul, rows_where, set_rows, take, widened
 from serjax.core.randomness import uniform
 
 _MOST_ITERATIONS = 600
@@ -38,7 +38,7 @@ def kmeans(
 ) -> Clustering:
     """Lloyd's algorithm from a greedy k-means++ start, until at most one clip in a thousand changes cluster."""
     chex.assert_rank(x, 2)
-    mask = full_mask(mask, len(x))
+    x, mask = jnp.asarray(widened(x)), full_mask(mask, len(x))
     rows, count = rows_where(mask)
     # Distances from products lose digits far from the origin, so a real clip becomes the origin.
     origin = take(x, rows[0])
@@ -53,7 +53,7 @@ def kmeans(
             points, partial = block_distances(centres, block)
             return set_rows(found, block, real, jnp.maximum(partial + (points**2).sum(axis=1), 0).T)
 
-        return fold_blocks(step, jnp.zeros((len(x), len(centres))), rows, count, _ROWS_A_BLOCK)
+        return fold_blocks(step, jnp.zeros((len(x), len(centres)), x.dtype), rows, count, _ROWS_A_BLOCK)
 
     def add_centre(nearest: Array, item: tuple[Array, Array]) -> tuple[Array, Array]:
         draws, is_first = item
@@ -65,13 +65,13 @@ def kmeans(
         return after[:, best], candidates[best]
 
     draws = uniform(key, clusters, 4)
-    _, centres = jax.lax.scan(add_centre, jnp.ones(len(x)), (draws, jnp.arange(clusters) == 0))
+    _, centres = jax.lax.scan(add_centre, jnp.ones(len(x), x.dtype), (draws, jnp.arange(clusters) == 0))
 
     def reassign(state: _State, rows: Array, count: Array) -> _State:
         def step(state: _State, block: Array, real: Array) -> _State:
             points, partial = block_distances(state.centres, block)
             nearest, numbers = partial.argmin(axis=0), jnp.arange(clusters)[:, None]
-            moves = (1.0 * (nearest == numbers) - (take(state.assignment, block) == numbers)) * real
+            moves = ((nearest == numbers).astype(x.dtype) - (take(state.assignment, block) == numbers)) * real
             gaps = jnp.where(nearest == numbers, jnp.inf, partial).min(axis=0) - partial.min(axis=0)
             return state._replace(
                 sums=state.sums + matmul(moves, points),

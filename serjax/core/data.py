@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Bool, Float, Int
 
-from serjax.core.arrays import AnyArray, namespace
+from serjax.core.arrays import AnyArray, check_labels, full_mask, namespace
 
 
 class Data(NamedTuple):
@@ -37,7 +37,7 @@ class Data(NamedTuple):
     @property
     def mass(self) -> Float[AnyArray, "clips classes"]:
         """The targets, with zeros in masked rows."""
-        return namespace(self.targets).where(self.mask[:, None], self.targets, 0)
+        return namespace(self.targets, self.mask).where(self.mask[:, None], self.targets, 0)
 
     @property
     def counts(self) -> Int[AnyArray, " classes"]:
@@ -66,15 +66,18 @@ def variance_within_speakers(counts: Float[AnyArray, "speakers classes"]) -> Flo
 def make_data(x: Any, labels: Any, classes: int, *, speakers: Any = None, mask: Any = None) -> Data:
     """Data from integer labels. Without `speakers`, all clips count as one speaker's.
 
+    An unmasked label outside `range(classes)` is an error or, under `jit`, gives targets of NaN.
+
     >>> make_data(jnp.zeros((3, 4)), jnp.array([0, 2, 2]), classes=3).counts
     Array([1, 0, 2], dtype=int32)
     """
-    targets = (jnp.asarray(labels)[:, None] == jnp.arange(classes)).astype(jnp.float32)
+    check_labels(labels, classes, mask)
+    is_class, mask = jnp.asarray(labels)[:, None] == jnp.arange(classes), full_mask(mask, len(labels))
     return Data(
         jnp.asarray(x, jnp.float32),
-        targets,
-        jnp.ones(len(targets), bool) if mask is None else jnp.asarray(mask, bool),
-        jnp.zeros(len(targets), int) if speakers is None else jnp.asarray(speakers),
+        jnp.where((mask & ~is_class.any(axis=1))[:, None], jnp.nan, is_class).astype(jnp.float32),
+        mask,
+        jnp.zeros(len(mask), int) if speakers is None else jnp.asarray(speakers),
     )
 
 
@@ -82,7 +85,8 @@ def deal_speakers(
     speakers: Int[AnyArray, " clips"], mask: Bool[AnyArray, " clips"], folds: int
 ) -> Int[AnyArray, " clips"]:
     """Each clip's fold, when the unmasked speakers are sorted and dealt in turn."""
-    xp = namespace(speakers)
+    xp = namespace(speakers, mask)
+    speakers = xp.asarray(speakers)
     ordered = xp.sort(xp.where(mask, speakers, xp.iinfo(speakers.dtype).max))
     ranks = xp.cumsum(xp.diff(ordered, prepend=ordered[:1]) != 0)
     return ranks[xp.minimum(xp.searchsorted(ordered, speakers), len(ordered) - 1)] % folds

@@ -10,7 +10,7 @@ import jax.scipy.special
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from serjax.core.arrays import AnyArray, full_mask, namespace, on_host
+from serjax.core.arrays import AnyArray, full_mask, namespace, on_host, widened
 from serjax.core.sorting import HostRanker, by_column_blocks, sorted_columns, traced_levels
 
 _normal_quantiles = jax.jit(jax.scipy.special.ndtri)
@@ -69,7 +69,7 @@ def cshe_enrolled(x: Float[AnyArray, "clips features"], enrolment: Float[AnyArra
     chex.assert_rank([x, enrolment], 2)
 
     def level(clip: Array) -> Array:
-        return 0.5 + jnp.sign(clip - enrolment).sum(axis=0) / (2 * (len(enrolment) + 1))
+        return 0.5 + jnp.sign(clip - widened(enrolment)).sum(axis=0) / (2 * (len(enrolment) + 1))
 
     return _normal_quantiles(jax.lax.map(level, jnp.asarray(x)))
 

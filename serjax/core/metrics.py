@@ -4,7 +4,7 @@ import chex
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from serjax.core.arrays import AnyArray, matmul, namespace
+from serjax.core.arrays import AnyArray, check_labels, matmul, namespace
 
 
 def confusion_matrix(
@@ -13,14 +13,19 @@ def confusion_matrix(
     classes: int,
     mask: Bool[AnyArray, " clips"] | None = None,
 ) -> Float[AnyArray, "classes classes"]:
-    """Counts with the true class in rows and the predicted one in columns."""
+    """Counts with the true class in rows and the predicted one in columns.
+
+    An unmasked label outside `range(classes)` is an error or, under `jit`, makes every count NaN.
+    """
     chex.assert_rank([truth, predicted], 1)
     chex.assert_equal_shape([truth, predicted])
-    rows, columns = (labels[:, None] == np.arange(classes) for labels in (truth, predicted))
-    if mask is not None:
-        rows = rows & mask[:, None]
-    product = np.matmul if namespace(rows) is namespace(columns) is np else matmul
-    return product(1.0 * rows.T, 1.0 * columns)
+    for labels in (truth, predicted):
+        check_labels(labels, classes, mask)
+    xp = namespace(truth, predicted, mask)
+    used = xp.ones(len(truth), bool) if mask is None else xp.asarray(mask, bool)
+    rows, columns = (1.0 * ((labels[:, None] == np.arange(classes)) & used[:, None]) for labels in (truth, predicted))
+    counts = np.matmul(rows.T, columns) if xp is np else matmul(rows.T, columns)
+    return xp.where(((rows.any(axis=1) & columns.any(axis=1)) == used).all(), counts, xp.nan)
 
 
 def recalls(confusion: Float[AnyArray, "*batch classes classes"]) -> Float[AnyArray, "*batch classes"]:

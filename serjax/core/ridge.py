@@ -129,7 +129,7 @@ def fit_ridge(
     blank = jax.tree.map(
         jnp.zeros_like, jax.eval_shape(lambda: _fit(data, nothing, parts, penalties, gamma, relevance, emphasis))
     )
-    (fit, scores), _ = jax.lax.scan(fit_row, (blank, blank.coefficients[:, -1]), layout.schedule)
+    (fit, scores), _ = jax.lax.scan(fit_row, (blank, blank.coefficients[:, -1]), jnp.asarray(layout.schedule))
     best, losses, coefficients = jnp.array(middle), 0 * penalties, fit.coefficients[:, -1, middle]
     if rounds:
         witnesses = _witnesses(data, speakers)

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import chex
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from serjax.core.arrays import AnyArray, fold_blocks, full_mask, matmul, namespace, rows_where, take
+from serjax.core.arrays import AnyArray, fold_blocks, full_mask, matmul, namespace, rows_where, take, widened
 
 ROWS_A_BLOCK = 32
 
@@ -43,19 +44,23 @@ def fit_zscore(x: Float[AnyArray, "clips features"], mask: Bool[AnyArray, " clip
            [ 1.,  0.]], dtype=float32)
     """
     chex.assert_rank(x, 2)
-    xp = namespace(x) if mask is None or namespace(mask) is namespace(x) else jnp
+    xp, x = namespace(x, mask), widened(x)
     mask = xp.ones(len(x), bool) if mask is None else mask
     # Measuring from a real clip makes a constant feature exactly zero, and dividing by the peak prevents overflow.
-    origin = xp.asarray(x)[mask.argmax()]
+    origin = (
+        xp.where((xp.arange(len(x)) == mask.argmax())[:, None], x, 0).sum(axis=0) if xp is jnp else x[mask.argmax()]
+    )
     offsets = xp.where(mask[:, None], x - origin, 0.0)
     peak = xp.maximum(offsets.max(axis=0), -offsets.min(axis=0))
     offsets *= reciprocal(peak)
-    share = (mask / mask.sum()).astype(offsets.dtype)
-    average = matmul if xp is jnp else xp.matmul
-    mean = average(share, offsets)
+    count = xp.maximum(mask.sum(), 1).astype(offsets.dtype)
+    # A sum of products would leave JAX unsure how to shard the result, and NumPy's own sum drifts in float32.
+    total = (lambda rows: rows.sum(axis=0)) if xp is jnp else np.ones(len(x), offsets.dtype).__matmul__
+    mean = total(offsets) / count
     offsets -= mean
     offsets *= offsets
-    return Scaling(origin + mean * peak, reciprocal(_deviation(average(share, offsets)) * peak))
+    offsets *= mask[:, None]
+    return Scaling(origin + mean * peak, reciprocal(_deviation(total(offsets) / count) * peak))
 
 
 def zscore_within(
@@ -63,7 +68,7 @@ def zscore_within(
 ) -> Float[AnyArray, "clips features"]:
     """Z-scores within each group of clips, such as a speaker or a corpus. Masked rows become zeros."""
     chex.assert_rank([x, groups], [2, 1])
-    xp = jnp if jnp in (namespace(x), namespace(groups), mask is not None and namespace(mask)) else namespace(x)
+    xp, x = namespace(x, groups, mask), widened(x)
     if xp is not jnp:
         # On the host the groups can be cut out, which reads each row once.
         result, order = xp.zeros(x.shape, xp.float32), xp.argsort(groups, kind="stable")
@@ -72,7 +77,7 @@ def zscore_within(
             part = x[rows]
             result[rows] = fit_zscore(part)(part)
         return result
-    mask = full_mask(mask, len(x))
+    mask, groups = full_mask(mask, len(x)), jnp.asarray(groups)
     _, first, group = jnp.unique(
         jnp.where(mask, groups, jnp.iinfo(groups.dtype).max), return_index=True, return_inverse=True, size=len(x)
     )
@@ -91,6 +96,7 @@ def column_ranges(
 ) -> tuple[AnyArray, Array, Array]:
     """The least, greatest and mean value of each feature over the unmasked clips."""
     rows, count = rows_where(mask)
+    x = widened(x)
     origin = take(x, rows[0])
 
     def step(found: tuple[AnyArray, Array, Array], block: Array, real: Array) -> tuple[AnyArray, Array, Array]:

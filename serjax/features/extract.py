@@ -43,6 +43,7 @@ class Dataset:
         features: The feature set's name, the path of a joined table, or `table` for the corpus's own table.
         skipped: Clips that were left out as unreadable, with the reasons.
         feature_columns: The columns that were asked of a joined table.
+        extractors: What computes these features from audio, if that is known.
     """
 
     corpus: Corpus
@@ -52,6 +53,7 @@ class Dataset:
     features: str
     skipped: tuple[str, ...] = ()
     feature_columns: tuple[str, ...] = ()
+    extractors: tuple[Extractor, ...] = ()
 
     def __len__(self) -> int:
         return len(self.x)
@@ -72,7 +74,7 @@ class Dataset:
 
 def extract(
     corpus: Corpus,
-    features: PathLike | None = None,
+    features: PathLike | Extractor | Sequence[Extractor] | None = None,
     *,
     skip_unreadable: bool = False,
     feature_columns: Sequence[str] = (),
@@ -83,26 +85,28 @@ def extract(
 
     Args:
         corpus: The clips.
-        features: A set's name, several joined by `+`, an openSMILE `.conf` file, a Whisper folder, or a feature
-            table to join to the corpus by file. If None, the corpus's own table or else `default`.
+        features: A set's name, several joined by `+`, an openSMILE `.conf` file, a Whisper folder, a feature
+            table to join to the corpus by file, or your own `Extractor`.
+            If None, the corpus's own table or else `default`.
         skip_unreadable: Leave out and record clips that cannot be read, instead of raising `InputError`.
         feature_columns: Exactly which columns of a joined table are features. See `load_corpus`.
         default: The set to use when there is neither `features` nor a table.
         cache: Whether to read and add to the cache.
     """
-    name = os.fspath(features) if features else None
-    if name and names_a_table(name):
+    own = [features] if isinstance(features, Extractor) else features if isinstance(features, list | tuple) else []
+    name = "+".join(extractor.name for extractor in own) if own else features and os.fspath(features)  # type: ignore[arg-type]
+    if name and not own and names_a_table(name):
         joined = join_features(corpus, read_table(Path(name), Wanted(features=feature_columns)))
         return replace(_from_table(joined), features=os.path.abspath(name), feature_columns=tuple(feature_columns))
     if corpus.doubt and not (name and "path" in corpus.clips):
         raise InputError(corpus.doubt)
     if corpus.table is not None and not name:
         return _from_table(corpus)
-    extractors = find_extractors(name or default)
+    extractors = tuple(own or find_extractors(name or default))
     columns, name = column_names(extractors), "+".join(extractor.name for extractor in extractors)
     if corpus.table is not None:
         if corpus.table.columns == columns and not all(map(os.path.exists, corpus.clips.get("path", [""]))):
-            return replace(_from_table(corpus), features=name)
+            return replace(_from_table(corpus), features=name, extractors=extractors)
         if "path" not in corpus.clips:
             raise InputError(
                 f"{corpus.name}: the table's {len(corpus.table.columns)} columns are not {name}, and its audio is not "
@@ -114,11 +118,15 @@ def extract(
     x, recordings = np.empty((len(clips), len(columns)), np.float32), np.zeros(len(clips), RECORDING)
     edges = np.cumsum([0, *(len(extractor.columns) for extractor in extractors)])
     for extractor, first, last in zip(extractors, edges, edges[1:]):
-        store = FeatureCache(f"{extractor.fingerprint} decoding {_DECODING_VERSION}") if cache else None
+        store = (
+            FeatureCache(f"{extractor.fingerprint} decoding {_DECODING_VERSION}")
+            if cache and extractor.fingerprint
+            else None
+        )
         _fill(
             extractor, store, clips, keys, x[:, first:last], recordings, problems, f"{extractor.name} for {corpus.name}"
         )
-    dataset = Dataset(corpus, x, columns, recordings, name)
+    dataset = Dataset(corpus, x, columns, recordings, name, extractors=extractors)
     return _without_problems(dataset, problems, skip_unreadable) if problems else dataset
 
 

@@ -1,18 +1,24 @@
 """What every feature set implements, and decoding a batch of clips for one."""
 
+import inspect
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Protocol
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from serjax.errors import InputError
 from serjax.features.cache import KEY_BYTES, digest
 from serjax.features.landmarks import LANDMARK, MOST_LANDMARKS, find_landmarks
+from serjax.runtime import usable_cores
 
 # What is kept of each clip's audio. `digest` is of its decoded samples, and `rate` is the one it was stored at.
 RECORDING = np.dtype(
     [("digest", f"V{KEY_BYTES}"), ("seconds", "<f4"), ("rate", "<i4"), ("landmarks", LANDMARK, MOST_LANDMARKS)]
 )
+# Clips are embedded, and cached, this many samples (20 minutes) at a time.
+_SAMPLES_AT_ONCE = 20 * 60 * 16000
 PAST_THE_END = "the segment goes past the end of the recording"
 
 
@@ -33,27 +39,57 @@ class Batch(NamedTuple):
     problems: dict[int, str]
 
 
-class Extractor(Protocol):
-    """A feature set. `fingerprint` changes whenever the features would."""
+class Extractor:
+    """A feature set. A subclass gives `name`, `columns` and `embed`, and `extract` decodes, batches and caches for it.
 
-    @property
-    def name(self) -> str: ...
+    Attributes:
+        name: As reports show it.
+        columns: The name of each feature.
+    """
 
-    @property
-    def fingerprint(self) -> str: ...
+    if TYPE_CHECKING:
+
+        @property
+        def name(self) -> str: ...
+
+        @property
+        def columns(self) -> Sequence[str]: ...
+
+    def embed(self, signals: Sequence[np.ndarray]) -> np.ndarray:
+        """One row for each signal, which is 16 kHz mono float32. A row must not depend on the other signals."""
+        raise NotImplementedError
 
     @property
     def checksum(self) -> str:
-        """A digest of the weights or configuration, where the name alone does not fix them."""
+        """A digest of the weights or settings, by which a model knows its features. By default, of the attributes."""
+        import joblib
+
+        return joblib.hash(vars(self)) if vars(self) else ""
 
     @property
-    def columns(self) -> tuple[str, ...]: ...
+    def fingerprint(self) -> str:
+        """The key in the cache, which changes whenever the features would. If it is empty, nothing is cached.
 
-    def embed(self, signals: Sequence[np.ndarray]) -> np.ndarray:
-        """One row for each signal from `prepare_signal`."""
+        By default it covers the attributes, and the whole file that defines the class.
+        """
+        try:
+            source = Path(inspect.getfile(type(self).embed)).read_bytes()
+        except (OSError, TypeError):
+            return ""
+        return f"{type(self).__qualname__} {digest(source).hex()} {self.checksum}"
 
     def stream(self, clips: Sequence[Clip]) -> Iterator[Batch]:
-        """Decodes and embeds clips on every core, yielding batches in any order."""
+        """Batches in any order. By default, threads decode the next clips while `embed` works on the last."""
+        groups = _decoded_groups(clips)
+        with ThreadPoolExecutor(1) as reader:
+            upcoming = reader.submit(next, groups, None)
+            while (decoded := upcoming.result()) is not None:
+                upcoming = reader.submit(next, groups, None)
+                shape = (len(decoded.signals), len(self.columns))
+                values = np.asarray(self.embed(decoded.signals) if decoded.signals else np.empty(shape), np.float32)
+                if values.shape != shape:
+                    raise InputError(f"{self.name}: embed gave the shape {values.shape}, not {shape}")
+                yield as_batch(decoded, values)
 
 
 class Decoded(NamedTuple):
@@ -95,3 +131,23 @@ def concatenate(batches: Sequence[Batch]) -> Batch:
         np.concatenate([batch.recordings for batch in batches]),
         {position: problem for batch in batches for position, problem in batch.problems.items()},
     )
+
+
+def _decoded_groups(clips: Sequence[Clip]) -> Iterator[Decoded]:
+    """Clips decoded in threads, a bounded amount of audio at a time."""
+    group, samples, done, ahead = Decoded([], [], [], {}), 0, 0, 1
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        while done < len(clips):
+            found = list(pool.map(lambda at: decode([clips[at]], at), range(done, min(done + ahead, len(clips)))))
+            sizes = [len(signal) for one in found for signal in one.signals]
+            for one in found:
+                group.positions.extend(one.positions)
+                group.signals.extend(one.signals)
+                group.recordings.extend(one.recordings)
+                group.problems.update(one.problems)
+            done, samples = done + len(found), samples + sum(sizes)
+            # Long recordings are read one at a time.
+            ahead = min(4 * usable_cores(), max(1, _SAMPLES_AT_ONCE // 4 // max(sizes, default=1)))
+            if samples >= _SAMPLES_AT_ONCE or done == len(clips):
+                yield group
+                group, samples = Decoded([], [], [], {}), 0

@@ -15,7 +15,7 @@ import numpy as np
 
 from serjax.errors import InputError
 from serjax.features.cache import FeatureCache, digest
-from serjax.features.extractor import Batch, Clip, as_batch, concatenate, decode
+from serjax.features.extractor import Batch, Clip, Extractor, as_batch, concatenate, decode
 
 _IN_WHEEL = {
     "is09": "is09-13/IS09_emotion.conf",
@@ -32,6 +32,11 @@ _FEWEST_CLIPS_FOR_WORKERS = 100
 _INCLUDE = re.compile(r"^\s*\\\{([^\\}]+)\}", re.MULTILINE)
 
 
+def is_emo_large(columns: Sequence[str]) -> bool:
+    """Told without openSMILE, which a host that is given a table may lack."""
+    return len(columns) == 6552 and all("_sma" in name for name in columns)
+
+
 def _wheel_configs() -> Path:
     package = importlib.util.find_spec("opensmile")
     if package is None or package.origin is None:
@@ -40,7 +45,7 @@ def _wheel_configs() -> Path:
 
 
 @dataclass(frozen=True)
-class Smile:
+class Smile(Extractor):
     """The functionals of an openSMILE configuration, one row a clip."""
 
     name: str

@@ -2,8 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,21 +11,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from serjax.features.cache import digest, file_digest
-from serjax.features.extractor import Batch, Clip, Decoded, as_batch, decode
+from serjax.features.extractor import Extractor
 from serjax.features.whisper_weights import find_checkpoint, read_sizes, weight_files
-from serjax.runtime import usable_cores
 
 if TYPE_CHECKING:
     from serjax.features.whisper_batches import Batcher
 
 # Part of the cache key: raise it when a change to the encoder or the pooling would change features.
 _POOLING_VERSION = 1
-# Clips are sorted into buckets, and cached, this many samples (20 minutes) at a time.
-_SAMPLES_AT_ONCE = 20 * 60 * 16000
 
 
 @dataclass(frozen=True)
-class Whisper:
+class Whisper(Extractor):
     """The mean and deviation over time of every layer of a Whisper encoder."""
 
     name: str
@@ -62,30 +58,7 @@ class Whisper:
     def embed(self, signals: Sequence[np.ndarray]) -> np.ndarray:
         return self._batcher.embed(signals) if len(signals) else np.empty((0, len(self.columns)), np.float32)
 
-    def stream(self, clips: Sequence[Clip]) -> Iterator[Batch]:
-        groups = _decoded_groups(clips)
-        with ThreadPoolExecutor(1) as reader:
-            upcoming = reader.submit(next, groups, None)
-            while (decoded := upcoming.result()) is not None:
-                upcoming = reader.submit(next, groups, None)
-                yield as_batch(decoded, self.embed(decoded.signals))
 
-
-def _decoded_groups(clips: Sequence[Clip]) -> Iterator[Decoded]:
-    """Clips decoded in threads, a bounded amount of audio at a time."""
-    group, samples, done, ahead = Decoded([], [], [], {}), 0, 0, 1
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        while done < len(clips):
-            found = list(pool.map(lambda at: decode([clips[at]], at), range(done, min(done + ahead, len(clips)))))
-            sizes = [len(signal) for one in found for signal in one.signals]
-            for one in found:
-                group.positions.extend(one.positions)
-                group.signals.extend(one.signals)
-                group.recordings.extend(one.recordings)
-                group.problems.update(one.problems)
-            done, samples = done + len(found), samples + sum(sizes)
-            # Long recordings are read one at a time.
-            ahead = min(4 * usable_cores(), max(1, _SAMPLES_AT_ONCE // 4 // max(sizes, default=1)))
-            if samples >= _SAMPLES_AT_ONCE or done == len(clips):
-                yield group
-                group, samples = Decoded([], [], [], {}), 0
+def is_before_context(column: str) -> bool:
+    """Whether a feature is of layer 0, which has seen no context and tells speakers apart better than emotions."""
+    return bool(re.search(r"(^|\.)whisper\d+_layer0_", column))

@@ -1,1 +1,1 @@
-"""The one contract over the core's models and scikit-learn's, speaker splits, and the runner."""
+"""The contracts for a learner, a normaliser and a target, the built-in ones, and splits by speaker."""

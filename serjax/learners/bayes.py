@@ -23,13 +23,15 @@ class NaiveBayes(Learner):
 
     log_probabilities: ClassVar[bool] = True
     random: ClassVar[bool] = False
+    needs_scaling: ClassVar[bool] = False
     plan_reads_labels: ClassVar[bool] = False
 
     weka_arithmetic: bool = static(True)
     distinct: Any = None
 
     def plan(self, data: Data) -> Self:
-        return self.replace(distinct=count_distinct(np.asarray(data.x), np.asarray(data.mask)) if data.x.size else None)
+        x, mask = np.asarray(data.x), np.asarray(data.mask)
+        return self.replace(distinct=None if np.isnan(x[mask.argmax()]).any() else count_distinct(x, mask))
 
     def fit(self, key: PRNGKeyArray, data: Data) -> tuple[NaiveBayesState, dict[str, Array]]:
         return fit_naive_bayes(data, upsampling_weights(jnp.asarray(data.mass).sum(axis=0)), self.distinct), {}

@@ -20,6 +20,8 @@ class RandomForest(Learner):
 
     traceable: ClassVar[bool] = False
     log_probabilities: ClassVar[bool] = True
+    needs_scaling: ClassVar[bool] = False
+    votes_by_confidence: ClassVar[bool] = True
 
     trees: int = static(10)
 

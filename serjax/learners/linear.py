@@ -26,6 +26,10 @@ class LinearSVM(Learner):
     unit_range: bool = static(False)
     upsample: bool = static(False)
 
+    @property
+    def needs_scaling(self) -> bool:  # type: ignore[override]
+        return not self.unit_range
+
     def fit(self, key: PRNGKeyArray, data: Data) -> tuple[SVMState, SVMInfo]:
         weights = (upsampling_weights if self.upsample else inverse_frequency_weights)(jnp.asarray(data.counts))
         return fit_svm(data, weights, self.c, unit_range=self.unit_range)

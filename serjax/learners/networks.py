@@ -86,6 +86,7 @@ class Ensemble(Learner):
     """
 
     log_probabilities: ClassVar[bool] = True
+    has_members: ClassVar[bool] = True
 
     training: Training = Training()
     members: int | None = static(None)
@@ -127,6 +128,11 @@ class Stacked(Wrapper):
             outputs of ensembles that did not see the clip's speaker, in this many folds.
     """
 
+    random: ClassVar[bool] = True
+    needs_scaling: ClassVar[bool] = True
+    plan_reads_labels: ClassVar[bool] = True
+    has_members: ClassVar[bool] = True
+
     learner: Learner = LinearSVM()
     ensemble: Ensemble = Ensemble()
     folds: int = static(0)
@@ -135,21 +141,19 @@ class Stacked(Wrapper):
         speakers = len(np.unique(np.asarray(data.speakers)[np.asarray(data.mask)]))
         if self.folds and min(speakers, self.folds) < 2:
             raise InputError("out-of-fold stacking needs at least two training speakers and two folds")
-        return super().plan(data).replace(ensemble=self.ensemble.plan(data), folds=min(self.folds, speakers))
+        ensemble = self.ensemble.plan(data)
+        outputs = np.broadcast_to(np.float32(np.nan), (len(data.x), (ensemble.members or 0) * data.classes))
+        return super().plan(data._replace(x=outputs)).replace(ensemble=ensemble, folds=min(self.folds, speakers))
 
     def fit(self, key: PRNGKeyArray, data: Data) -> tuple[StackedState, dict[str, Any]]:
         members, ensemble_info = self.ensemble.fit(key, data)
-        stacker, stacker_info = self.fit_stacker(key, data, members)
-        return StackedState(members, stacker), {"ensemble": ensemble_info, "stacker": stacker_info}
-
-    def fit_stacker(self, key: PRNGKeyArray, data: Data, members: Params) -> tuple[Any, Any]:
-        """The second stage, for members fitted on `data` with `key`."""
         first = self.ensemble
         if self.folds and first.members:
             x = out_of_fold_representation(key, data, first.members, self.folds, first.grouping, first.training)
         else:
             x = representation(members, data.x)
-        return self.learner.fit(subkey(key, 2), data._replace(x=x))
+        stacker, stacker_info = self.learner.fit(subkey(key, 2), data._replace(x=x))
+        return StackedState(members, stacker), {"ensemble": ensemble_info, "stacker": stacker_info}
 
     def predict(self, state: StackedState, x: Array) -> Array:
         return self.learner.predict(state.stacker, representation(state.members, x))

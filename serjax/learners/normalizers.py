@@ -1,13 +1,16 @@
-"""The normalisers of both studies."""
+"""The built-in normalisers."""
 
-from typing import Any, ClassVar
+from typing import ClassVar, Literal
 
-from jaxtyping import Array, PRNGKeyArray
+import jax
+import numpy as np
+from jaxtyping import Array
 
 from serjax.core.data import Data
-from serjax.core.equalisation import CSHEReference, cshe, fit_cshe
+from serjax.core.equalisation import CSHEReference, cshe, cshe_enrolled, fit_cshe
 from serjax.core.scaling import Scaling, fit_zscore, zscore_within
-from serjax.learners.contract import Normalizer, Wrapper, static
+from serjax.errors import InputError
+from serjax.learners.contract import Normalizer, static
 
 
 class ZScore(Normalizer):
@@ -23,42 +26,44 @@ class ZScore(Normalizer):
 class SpeakerZScore(Normalizer):
     """Zero mean and unit deviation within each speaker, from that speaker's unlabelled clips."""
 
-    by_speaker: ClassVar[bool] = True
+    within: ClassVar[Literal["speaker", "corpus"]] = "speaker"
 
     def apply(self, state: None, x: Array, speakers: Array) -> Array:
         return zscore_within(x, speakers)
 
 
+class CorpusZScore(SpeakerZScore):
+    """Zero mean and unit deviation within each corpus, from its unlabelled clips."""
+
+    within: ClassVar[Literal["speaker", "corpus"]] = "corpus"
+
+
 class CSHE(Normalizer):
     """Histogram equalisation of each speaker onto the `pooled` training clips or a `normal` distribution."""
 
-    by_speaker: ClassVar[bool] = True
+    within: ClassVar[Literal["speaker", "corpus"]] = "speaker"
 
     target: str = static("pooled")
 
-    def fit(self, data: Data) -> CSHEReference | None:
+    def __post_init__(self) -> None:
         if self.target not in ("pooled", "normal"):
-            raise ValueError(f"CSHE's target is {self.target!r}, but it must be 'pooled' or 'normal'")
-        return fit_cshe(data.x, data.mask) if self.target == "pooled" else None
+            raise InputError(f"CSHE's target is {self.target!r}, but it must be 'pooled' or 'normal'")
+
+    @property
+    def learns(self) -> bool:
+        return self.target == "pooled"
+
+    @property
+    def scales(self) -> bool:  # type: ignore[override]
+        return self.target == "normal"
+
+    def fit(self, data: Data) -> CSHEReference | None:
+        return fit_cshe(data.x, data.mask) if self.learns else None
 
     def apply(self, state: CSHEReference | None, x: Array, speakers: Array) -> Array:
         return cshe(x, speakers, state)
 
-
-class Standardized(Wrapper):
-    """A learner behind a z-score that is fitted on its training clips."""
-
-    def fit(self, key: PRNGKeyArray, data: Data) -> tuple[Any, Any]:
-        scaling = fit_zscore(data.x, data.mask)
-        state, info = self.learner.fit(key, data._replace(x=scaling(data.x)))
-        return (scaling, state), info
-
-    def predict(self, state: Any, x: Array) -> Array:
-        return self.learner.predict(state[1], state[0](x))
-
-
-def normalized(data: Data, *normalizers: Normalizer) -> Any:
-    """All rows after each normaliser in turn, fitted on the unmasked ones."""
-    for normalizer in normalizers:
-        data = data._replace(x=normalizer.apply(normalizer.fit(data), data.x, data.speakers))
-    return data.x
+    def apply_enrolled(self, state: CSHEReference | None, x: np.ndarray, enrolment: np.ndarray) -> np.ndarray:
+        if self.learns:
+            return super().apply_enrolled(state, x, enrolment)
+        return np.asarray(jax.jit(cshe_enrolled)(x, enrolment))

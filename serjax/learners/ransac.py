@@ -1,6 +1,6 @@
 """RANSAC-style selection of training clips, which Schuller et al. leave for future work (section 6)."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -8,7 +8,7 @@ from jaxtyping import Array, PRNGKeyArray
 
 from serjax.core.data import Data, class_counts, deal_speakers
 from serjax.core.randomness import random_below, subkey
-from serjax.learners.contract import Wrapper, static
+from serjax.learners.contract import Learner, Wrapper, static
 
 
 class Ransac(Wrapper):
@@ -19,6 +19,9 @@ class Ransac(Wrapper):
     The diagnostics hold the mask of clips `kept`.
     """
 
+    random: ClassVar[bool] = True
+
+    learner: Learner
     trials: int = static(3)
 
     def fit(self, key: PRNGKeyArray, data: Data) -> tuple[Any, dict[str, Any]]:

@@ -24,7 +24,7 @@ class KernelRidge(Learner):
         most_exact: Past this many training clips, models of at most half as many are averaged.
     """
 
-    random: ClassVar[bool] = False
+    needs_scaling: ClassVar[bool] = False
 
     penalties: Any = (0.1, 0.3, 1.0)
     gamma: Any = 0.2
@@ -39,6 +39,11 @@ class KernelRidge(Learner):
     def log_probabilities(self) -> bool:  # type: ignore[override]
         return self.calibrated
 
+    @property
+    def random(self) -> bool:  # type: ignore[override]
+        """Only the dealing of clips among several parts is, which takes a plan to tell."""
+        return self.layout is None or self.layout.parts > 1
+
     def plan(self, data: Data) -> Self:
         mask = np.asarray(data.mask)
         speakers = len(np.unique(np.asarray(data.speakers)[mask])) * self.calibrated
@@ -48,7 +53,7 @@ class KernelRidge(Learner):
         if self.layout is None:
             raise ValueError(UNPLANNED)
         settings = self.penalties, self.gamma, self.relevance, self.emphasis, self.shrinkage
-        return fit_ridge(jax.random.key(0), data, self.layout, *settings)
+        return fit_ridge(key if self.random else jax.random.key(0), data, self.layout, *settings)
 
     def predict(self, state: RidgeState, x: Array) -> Array:
         scores = ridge_scores(state, x)

@@ -21,6 +21,9 @@ class SklearnLearner(Learner):
     def log_probabilities(self) -> bool:  # type: ignore[override]
         return hasattr(self.estimator, "predict_proba")
 
+    def describe(self) -> str:
+        return type(self.estimator).__name__
+
     def fit(self, key: PRNGKeyArray, data: Data) -> tuple[Any, dict[str, Any]]:
         from sklearn.base import clone
 

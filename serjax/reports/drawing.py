@@ -2,9 +2,11 @@
 
 import io
 import warnings
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+from serjax.studies.layout import Chart
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -25,17 +27,7 @@ _STYLE = {
 _WIDTH, _DPI, _LONGEST_LABEL = 7.0, 150, 24
 
 
-class Chart(NamedTuple):
-    """`kind` names the function that draws `data`, and `name` is the stem of its files."""
-
-    name: str
-    caption: str
-    kind: str
-    data: Any
-    synthetic: bool = False
-
-
-def render(chart: Chart) -> dict[str, bytes]:
+def render(chart: Chart, synthetic: bool = False) -> dict[str, bytes]:
     """The contents of the chart's files, by suffix."""
     import matplotlib
     from matplotlib.figure import Figure
@@ -44,7 +36,7 @@ def render(chart: Chart) -> dict[str, bytes]:
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure(dpi=_DPI)
         _KINDS[chart.kind](figure, chart.data)
-        if chart.synthetic:
+        if synthetic:
             figure.text(0.995, 0.005, "SYNTHETIC DATA", ha="right", va="bottom", color="#B00020", weight="bold")
         files = {}
         for suffix, options in (
@@ -141,7 +133,7 @@ def _distributions(figure: "Figure", data: dict[str, Any]) -> None:
             axes.plot(points, np.linspace(2, 98, len(points)), "o-", color=colour, ms=4, lw=1, markevery=(first, 5))[0]
             for first, (points, colour) in enumerate(zip(speakers.values(), _COLOURS))
         ]
-        axes.set(title="before CSHE" if view == "basic" else "after CSHE", xlabel=f"{data['feature'][:40]} (z-score)")
+        axes.set(title=view, xlabel=f"{data['feature'][:40]} (z-score)")
         axes.set(
             xlim=(values.min() - 0.1, values.max() + 0.1),
             ylabel="" if at else "speaker's clips below (%)",
@@ -151,7 +143,8 @@ def _distributions(figure: "Figure", data: dict[str, Any]) -> None:
     figure.legend(lines, _short(speakers), loc="upper center", ncols=5, borderaxespad=0.2)
 
 
-def _curves(figure: "Figure", series: dict[str, list[list[float]]]) -> None:
+def _curves(figure: "Figure", data: dict[str, Any]) -> None:
+    series = data["series"]
     (axes,) = _panels(figure, 1, 2.2, 0.7, 0.5)
     lines = []
     for by_count, colour in zip(series.values(), _COLOURS):
@@ -160,9 +153,9 @@ def _curves(figure: "Figure", series: dict[str, list[list[float]]]) -> None:
             counts, np.min(by_count, axis=1), np.max(by_count, axis=1), color=colour, alpha=0.15, linewidth=0
         )
         lines += axes.plot(counts, np.mean(by_count, axis=1), "o-", color=colour, markersize=4)
-    axes.set(xlabel="members", ylabel="UA (%)")
+    axes.set(xlabel=data["x"], ylabel=data["y"])
     axes.locator_params(integer=True, nbins=8)
-    _legend(axes, lines, [name.replace("cshe", "CSHE") for name in series])
+    _legend(axes, lines, _short(series))
 
 
 def _strategies(figure: "Figure", data: dict[str, Any]) -> None:

@@ -6,8 +6,8 @@ import pandas as pd
 from serjax.corpora.corpus import is_role
 from serjax.errors import listing, printable
 from serjax.features.inspection import Inspection
-from serjax.reports.layout import Table
 from serjax.reports.text import format_table, paragraph
+from serjax.studies.layout import Table
 
 _MOST_SHOWN = 20
 

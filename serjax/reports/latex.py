@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from serjax.reports.layout import Table
+from serjax.studies.layout import Table
 
 _ESCAPES = str.maketrans(
     {

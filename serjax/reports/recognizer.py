@@ -5,10 +5,10 @@ from pathlib import Path
 import pandas as pd
 
 from serjax.errors import listing
-from serjax.recognizer.model import Recognizer
+from serjax.models.model import Recognizer
 from serjax.reports.csv_files import csv_text
-from serjax.reports.layout import Table
 from serjax.reports.text import format_table, paragraph
+from serjax.studies.layout import Table
 
 
 def format_model(model: Recognizer, path: str) -> str:

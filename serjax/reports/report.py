@@ -6,21 +6,15 @@ from pathlib import Path
 import jinja2
 
 from serjax.reports import latex
-from serjax.reports.charts import charts
 from serjax.reports.drawing import render
 from serjax.reports.tables import SYNTHETIC, legend, result_tables
+from serjax.studies.catalogue import study_named
 from serjax.studies.results import Results
-
-_TITLES = {
-    "ensemble": "Balanced ensembles",
-    "cross-corpus": "Pooling against voting",
-    "evaluate": "The recogniser",
-    "sweep": "A sweep",
-}
 
 
 def report_files(results: Results) -> dict[str, bytes]:
     """The contents of each file of the report, by its path in the output folder."""
+    study = study_named(results.study)
     tables, synthetic = result_tables(results), SYNTHETIC * results.run["synthetic"]
     paragraphs = [*[synthetic] * bool(synthetic), f"{results.run['protocol']} {legend(results)}", *results.notes]
     files = {f"tables/{table.name}.tex": latex.tabular(table).encode() for table in tables}
@@ -29,11 +23,11 @@ def report_files(results: Results) -> dict[str, bytes]:
         Path(__file__).with_name("report.html.jinja").read_text(encoding="utf-8"), autoescape=True
     )
     figures = []
-    for chart in charts(results):
-        images = render(chart)
+    for chart in study.charts(results):
+        images = render(chart, results.run["synthetic"])
         files |= {f"{chart.name}.{suffix}": content for suffix, content in images.items()}
         figures.append((chart.caption, base64.b64encode(images["png"]).decode()))
-    title = f"{_TITLES[results.study]}: {', '.join(corpus['name'] for corpus in results.run['corpora'])}"
+    title = f"{study.title}: {', '.join(corpus['name'] for corpus in results.run['corpora'])}"
     page = template.render(
         title=title,
         synthetic=synthetic,

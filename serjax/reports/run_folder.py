@@ -16,6 +16,7 @@ from serjax.hosts import from_first_host, host_share
 from serjax.reports.csv_files import csv_text
 from serjax.reports.predictions import read_predictions, write_predictions
 from serjax.reports.report import report_files
+from serjax.studies.catalogue import study_named
 from serjax.studies.record import PARTS, check_record
 from serjax.studies.results import Results
 
@@ -150,7 +151,7 @@ def _read_record(path: Path) -> dict[str, Any]:
         raise InputError(f"{path.parent}: there is no run.json, so this is not a finished run") from None
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: damaged, or not the record of a run") from error
-    check_record(run, str(path))
+    check_record(run, str(path), lambda study: study_named(study).facts)
     return run
 
 

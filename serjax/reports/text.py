@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Sequence
 
 from serjax.errors import printable
-from serjax.reports.layout import Table
+from serjax.studies.layout import Table
 
 WIDTH = 80
 

@@ -1,5 +1,6 @@
 """Paired differences in UA, between the systems of one run or between runs."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from serjax.errors import InputError, listing
+from serjax.studies.catalogue import study_named
 from serjax.studies.intervals import Resamples, holm
 from serjax.studies.results import Cell, Keys, Results
 
@@ -20,7 +22,7 @@ def compare(
     select: Mapping[str, str] | None = None,
     baseline: Mapping[str, str] | None = None,
 ) -> pd.DataFrame:
-    """Differences in UA on the same resampled speakers, with 95% intervals and Holm-corrected p-values.
+    """Differences in UA on the same speakers, with 95% intervals and Holm-corrected p-values.
 
     With one run, this tests the study's own claims. With several, each row of a later run is compared with the row of
     the first run that has the same keys. Runs on different test clips are refused.
@@ -45,11 +47,14 @@ def compare(
     def tested(row: Row) -> set[tuple[bytes, bytes]]:
         return {(cells[at].rows.tobytes(), cells[at].truth.tobytes()) for at in np.flatnonzero(weights(row))}
 
-    def label(row: Row) -> str:
-        return " ".join([f"{names[row[0]]}:"] * (len(runs) > 1) + [key for key in row[1] if key])
+    def words(row: Row) -> list[str]:
+        return [f"{names[row[0]]}:"] * (len(runs) > 1) + [key for key in row[1] if key]
 
-    found = []
-    for first, second in _pairs(runs, select or {}, baseline):
+    def label(row: Row) -> str:
+        return " ".join(words(row))
+
+    found, pairs = [], _pairs(runs, select or {}, baseline)
+    for first, second in pairs:
         if tested(first) != tested(second):
             raise InputError(f"{label(first)} and {label(second)} were tested on different clips or labels")
         estimate = resamples.estimate(weights(first) - weights(second))
@@ -60,13 +65,23 @@ def compare(
         raise InputError("no two rows can be paired. Name the rows with --select and --baseline, as in system=smote")
     table = pd.DataFrame(found, columns=["system", "against", "difference", "low", "high", "p", "test_speakers"])
     table.insert(6, "p_holm", holm(table["p"].to_numpy()))
+    usual = study_named(runs[0].study).usual_values
+    table.attrs["names"] = [_short_name(words(first), words(second), usual) for first, second in pairs]
     return table
+
+
+def _short_name(first: list[str], second: list[str], usual: Keys) -> str:
+    """Keys that both systems share stand once, before a colon, and those that go without saying are left out."""
+    shared = Counter(key for key in (Counter(first) & Counter(second)).elements() if key not in usual)
+    own = (list((Counter(keys) - shared).elements()) for keys in (first, second))
+    a, b = (" ".join([key for key in keys if key not in usual] or keys).rstrip(":") for keys in own)
+    return " ".join(shared) + ": " * bool(shared) + f"{a} - {b}"
 
 
 def _pairs(
     runs: Sequence[Results], select: Mapping[str, str], baseline: Mapping[str, str] | None
 ) -> list[tuple[Row, Row]]:
-    first = runs[0]
+    first, study = runs[0], study_named(runs[0].study)
     if len(runs) == 1 and not baseline:
         chosen = set(first.select(**select))
         return [((0, tuple(a)), (0, tuple(b))) for a, b in first.run["claims"] if tuple(a) in chosen]
@@ -78,11 +93,11 @@ def _pairs(
             own = dict(zip(runs[at].key_names, keys))
             # Of the rows that fit the baseline, the partner is the one that shares most keys with this row.
             candidates = first.select(**(baseline or (own if runs[at].study == first.study else {})))
-            fixed = {name: own[name] for name in ("target", "test") if name in own and name in first.key_names}
+            fixed = {name: own[name] for name in study.paired_keys if name in own and name in first.key_names}
             candidates = [row for row in candidates if fixed.items() <= dict(zip(first.key_names, row)).items()]
             shared = [sum(own.get(name) == value for name, value in zip(first.key_names, row)) for row in candidates]
             best = [row for row, count in zip(candidates, shared) if count == max(shared)]
-            best = [row for row in best if "random" in row] or best
+            best = [row for row in best if set(study.usual_values) & set(row)] or best
             if len(best) == 1 and (at, keys) != (0, best[0]):
                 pairs.append(((at, keys), (0, best[0])))
     return pairs

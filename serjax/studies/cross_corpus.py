@@ -1,9 +1,10 @@
 """The study of Schuller, Zhang, Weninger and Rigoll: pooling against voting, leaving one corpus out."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import numpy as np
@@ -14,122 +15,128 @@ from serjax.corpora.corpus import DIMENSIONS, Corpus
 from serjax.corpora.dimensions import POLES
 from serjax.errors import InputError, listing
 from serjax.features.extract import Dataset
+from serjax.features.smile import is_emo_large
 from serjax.files import PathLike
 from serjax.learners.bayes import NaiveBayes
-from serjax.learners.checkpoint import Checkpoint
 from serjax.learners.contract import Learner
-from serjax.learners.forest import RandomForest
-from serjax.learners.jobs import Job, Outcome, Task
-from serjax.learners.linear import LinearSVM
 from serjax.learners.networks import Stacked
-from serjax.learners.normalizers import Standardized
+from serjax.learners.pipeline import Pipeline, Standardized, scaled
 from serjax.learners.ransac import Ransac
-from serjax.learners.ridge import KernelRidge
-from serjax.learners.runner import run
+from serjax.models.recipe import SECOND_PAPER
+from serjax.studies.cross_corpus_tables import cross_corpus_charts, cross_corpus_tables
 from serjax.studies.pool import NORMALIZATIONS, Pool, pole_numbers
-from serjax.studies.record import checkpoint_for, describe_run
 from serjax.studies.results import Cell, Keys, Results
-from serjax.studies.within_corpus import convergence_notes
+from serjax.studies.study import Findings, Fitter, Study
 
-KEYS = ("target", "test", "learner", "strategy", "train", "normalization")
 PAPER_LEARNERS = ("svm", "rf", "nb")
-LEARNERS: dict[str, Learner] = {
-    "svm": LinearSVM(0.05, unit_range=True, upsample=True),
-    "rf": RandomForest(),
-    "nb": NaiveBayes(),
-    "nb-exact": NaiveBayes(weka_arithmetic=False),
-    "ensemble": Standardized(Stacked()),
-    "ridge": KernelRidge((1.0,), gamma=0.25, relevance=0.0, calibrated=False),
-}
+LEARNERS = SECOND_PAPER | {"nb-exact": NaiveBayes(weka_arithmetic=False), "ensemble": Standardized(Stacked())}
 ADDITIONS = ("weighted-vote", "ransac")
 
 _SAMPLES_A_CORPUS = 256
-_EMO_LARGE_FEATURES = 6552
 _majority, _confidence = jax.jit(majority_vote), jax.jit(confidence_vote)
 
-# A fitted model: its target, its learner, the corpora it was trained on, and whether RANSAC chose its clips.
-Model = tuple[str, str, frozenset[str], bool]
+
+class _Model(NamedTuple):
+    target: str
+    learner: str
+    trained_on: frozenset[str]
+    is_selective: bool
 
 
-def cross_corpus_study(
-    datasets: Sequence[Dataset],
-    *,
-    learners: Sequence[str] | Mapping[str, Learner] | None = None,
-    normalizations: Sequence[str] = ("none", "corpus"),
-    targets: Sequence[str] = DIMENSIONS,
-    additions: Sequence[str] = (),
-    label_map: Mapping[str, str] | None = None,
-    seeds: int | Sequence[int] = 1,
-    resume: PathLike | None = None,
-) -> Results:
+class _Row(NamedTuple):
+    target: str
+    test: str
+    learner: str
+    strategy: str
+    train: str
+    normalization: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class CrossCorpusStudy(Study):
     """Tests on each corpus in turn: every other corpus alone, their average, their vote, and their pool.
 
-    Args:
-        datasets: Two or more, with the same features.
-        learners: Names from `svm`, `rf`, `nb`, `nb-exact`, `ensemble` and `ridge`, or your own learners by name.
-            By default the paper's three, and `ridge` too where the features are not the paper's `emo_large`.
+    Attributes:
+        learners: Names from `svm`, `rf`, `nb`, `nb-exact`, `ensemble` and `ridge`, or your own learners or pipelines by
+            name. By default the paper's three, and `ridge` too where the features are not the paper's `emo_large`.
         normalizations: From `none` (the paper's), `corpus`, `speaker` and `cshe`.
         targets: `arousal`, `valence` or both.
         additions: `weighted-vote` weights each corpus by its similarity to the test clip. `ransac` pools only the
             clips that `Ransac` keeps.
         label_map: Signs of arousal and valence for further labels, such as `{"excited": "++"}`.
-        seeds: How many seeds, or which. Learners that use none are fitted once.
-        resume: A folder in which finished parts are kept, and found again after an interruption.
     """
-    if learners is None:
-        learners = _default_learners(datasets)
-    settings = {name: value for name, value in locals().items() if name not in ("datasets", "resume")}
-    check_early([dataset.corpus for dataset in datasets], learners, normalizations, targets, additions, label_map)
-    chosen = dict(learners) if isinstance(learners, Mapping) else {name: LEARNERS[name] for name in learners}
-    pool = Pool.of(datasets, targets, label_map)
-    record = describe_run("cross-corpus", datasets, settings)
-    checkpoint = checkpoint_for(record, resume)
-    cells: dict[Keys, Cell] = {}
-    outcomes: list[Outcome] = []
-    for normalization in normalizations:
-        x = pool.normalized(normalization)
-        stage = checkpoint and checkpoint.stage(normalization)
-        scores, found = _fit(pool, x, chosen, "ransac" in additions, record["seeds"], stage)
-        outcomes += found
-        weights = _similarities(pool, x) if "weighted-vote" in additions else {}
-        for target, test in itertools.product(targets, pool.names):
-            rows = pool.rows(test, target)
-            for keys, answers in _strategies(pool, scores, chosen, weights.get(test), target, test).items():
-                cells[target, test, *keys, normalization] = Cell(rows, pool.truth[target][rows], answers)
-        del x
 
-    means = _means(cells)
-    record["protocol"] = (
-        f"Binary {' and '.join(targets)} (2 classes, so chance is 50%), leaving each of {listing(pool.names, 20)} "
-        f"out in turn, with {datasets[0].x.shape[1]:,} features ({Path(datasets[0].features).name}). "
-        "The smaller class is "
-        "weighted up to the larger. No label of a test corpus is used in training. The normalisation 'none' is the "
-        "paper's; every other uses the test corpus's unlabelled clips."
-    )
-    record["notes"] = [*pool.notes(), *convergence_notes(outcomes)]
-    record["overview"], record["claims"] = pool.overview(), _claims(means)
-    return _without_erased(Results("cross-corpus", KEYS, POLES, pool.clips(), cells, record, means), pool)
+    name: ClassVar = "cross-corpus"
+    title: ClassVar = "Pooling against voting"
+    keys: ClassVar = _Row._fields
+    paired_keys: ClassVar = ("target", "test")
+    facts: ClassVar = {"overview": [dict]}
+    tables = staticmethod(cross_corpus_tables)
+    charts = staticmethod(cross_corpus_charts)
+
+    learners: Sequence[str] | Mapping[str, Learner] | None = None
+    normalizations: Sequence[str] = ("none", "corpus")
+    targets: Sequence[str] = DIMENSIONS
+    additions: Sequence[str] = ()
+    label_map: Mapping[str, str] | None = None
+
+    def conduct(self, datasets: Sequence[Dataset], fitter: Fitter) -> Findings:
+        names = _default_learners(datasets) if self.learners is None else self.learners
+        corpora = [dataset.corpus for dataset in datasets]
+        check_early(corpora, names, self.normalizations, self.targets, self.additions, self.label_map)
+        chosen = dict(names) if isinstance(names, Mapping) else {name: LEARNERS[name] for name in names}
+        pool = Pool.of(datasets, self.targets, self.label_map)
+        cells: dict[Keys, Cell] = {}
+        withheld: dict[Keys, str] = {}
+        for normalization in self.normalizations:
+            pipelines = {name: scaled(learner, NORMALIZATIONS[normalization]) for name, learner in chosen.items()}
+            scores = _fit(pool, pipelines, "ransac" in self.additions, fitter)
+            weights = _similarities(pool, pool.normalized(normalization)) if "weighted-vote" in self.additions else {}
+            for target, test in itertools.product(self.targets, pool.names):
+                rows = pool.rows(test, target)
+                for keys, answers in _strategies(pool, scores, chosen, weights.get(test), target, test).items():
+                    cells[target, test, *keys, normalization] = Cell(rows, pool.truth[target][rows], answers)
+            by_speaker = {name for name, pipeline in pipelines.items() if pipeline.by_speaker}
+            withheld |= _erased(pool, [_Row(*keys) for keys in cells if keys[-1] == normalization], by_speaker)
+        means = _means(cells)
+        protocol = (
+            f"Binary {' and '.join(self.targets)} (2 classes, so chance is 50%), leaving each of "
+            f"{listing(pool.names, 20)} out in turn, with {datasets[0].x.shape[1]:,} features "
+            f"({Path(datasets[0].features).name}). The smaller class is weighted up to the larger. No label of a test "
+            "corpus is used in training. The normalisation 'none' is the paper's; every other uses the test corpus's "
+            "unlabelled clips."
+        )
+        facts = {"overview": pool.overview()}
+        return Findings(POLES, pool.clips(), cells, protocol, pool.notes(), _claims(means), means, withheld, facts)
 
 
-def _without_erased(results: Results, pool: Pool) -> Results:
-    """Without the figures that normalise speakers and test on, or learn only from, a corpus whose label that erases."""
-    for target, name in itertools.product(pool.truth, pool.names):
-        rows = [keys for keys in results.cells if keys[0] == target and keys[5] in ("speaker", "cshe")]
-        rows = [keys for keys in rows if name in (keys[1], keys[4]) or len(pool.names) == 2]
-        if rows and (erasure := pool.erasure(name, target)):
-            results = results.withholding(rows, f"Figures that normalise speakers are withheld: {erasure}.")
-    return results
+def cross_corpus_study(datasets: Sequence[Dataset], *, resume: PathLike | None = None, **settings: Any) -> Results:
+    """`CrossCorpusStudy(**settings).run(*datasets, resume=resume)`, for two or more with the same features."""
+    return CrossCorpusStudy(**settings).run(*datasets, resume=resume)
+
+
+def _erased(pool: Pool, rows: list[_Row], by_speaker: Collection[str]) -> dict[Keys, str]:
+    """The rows that normalise speakers and test on, or learn only from, a corpus whose label that erases."""
+    erased: dict[Keys, str] = {}
+    rows = [row for row in rows if row.learner in by_speaker or (row.learner == "all" and by_speaker)]
+    for target, name in itertools.product(pool.truth, pool.names) if rows else ():
+        if erasure := pool.erasure(name, target):
+            found = (
+                row for row in rows if row.target == target and (name in (row.test, row.train) or len(pool.names) == 2)
+            )
+            erased |= dict.fromkeys(map(tuple, found), f"Figures that normalise speakers are withheld: {erasure}.")
+    return erased
 
 
 def _default_learners(datasets: Sequence[Dataset]) -> Sequence[str]:
-    with_papers_features = all(len(dataset.columns) == _EMO_LARGE_FEATURES for dataset in datasets)
+    with_papers_features = all(is_emo_large(dataset.columns) for dataset in datasets)
     return PAPER_LEARNERS if with_papers_features else (*PAPER_LEARNERS, "ridge")
 
 
 def check_early(
     corpora: Sequence[Corpus],
     learners: Sequence[str] | Mapping[str, Learner] = PAPER_LEARNERS,
-    normalizations: Sequence[str] = NORMALIZATIONS,
+    normalizations: Sequence[str] = tuple(NORMALIZATIONS),
     targets: Sequence[str] = DIMENSIONS,
     additions: Sequence[str] = (),
     label_map: Mapping[str, str] | None = None,
@@ -149,34 +156,21 @@ def check_early(
     pole_numbers(corpora, targets, label_map)
 
 
-def _fit(
-    pool: Pool,
-    x: np.ndarray,
-    learners: Mapping[str, Learner],
-    ransac: bool,
-    seeds: list[int],
-    checkpoint: Checkpoint | None,
-) -> tuple[dict[Model, np.ndarray], list[Outcome]]:
+def _fit(pool: Pool, pipelines: Mapping[str, Pipeline], ransac: bool, fitter: Fitter) -> dict[_Model, np.ndarray]:
     """Each model's scores, as `(seeds, all clips, 2)`. It is fitted once, and scores every corpus it did not see."""
-    everything = frozenset(pool.names)
-    pools = [everything - {name} for name in pool.names]
+    pools = [frozenset(pool.names) - {name} for name in pool.names]
     sets = dict.fromkeys([*(frozenset([name]) for name in pool.names), *pools])
-    tasks: dict[tuple[str, frozenset[str]], Task] = {
-        (target, names): pool.task(x, target, names) for target in pool.truth for names in sets
-    }
-    selecting = {name: Ransac(learner) for name, learner in learners.items()} if ransac else {}
-    models = [(target, name, names, False) for name in learners for target, names in tasks]
-    models += [(target, name, names, True) for name in selecting for target, names in tasks if names in pools]
-    jobs = [
-        Job((selecting if selected else learners)[name], tasks[target, names], seed)
-        for target, name, names, selected in models
-        for seed in seeds
-    ]
-    outcomes = run(jobs, checkpoint=checkpoint)
-    scores = {model: np.zeros((len(seeds), len(x), 2), np.float32) for model in models}
-    for (model, seed), job, outcome in zip(itertools.product(models, range(len(seeds))), jobs, outcomes):
-        scores[model][seed, job.task.test] = np.exp(outcome.scores) if job.learner.log_probabilities else outcome.scores
-    return scores, outcomes
+    tasks = {(target, names): pool.task(target, names) for target in pool.truth for names in sets}
+    models = {_Model(target, name, names, False): one for name, one in pipelines.items() for target, names in tasks}
+    for model, pipeline in list(models.items()) if ransac else ():
+        if model.trained_on in pools:
+            models[model._replace(is_selective=True)] = pipeline.replace(learner=Ransac(pipeline.learner))
+    pairs = [(pipeline, tasks[model.target, model.trained_on]) for model, pipeline in models.items()]
+    scores = {model: np.zeros((len(fitter.seeds), len(pool.corpus_of), 2), np.float32) for model in models}
+    for model, (pipeline, task), outcomes in zip(models, pairs, fitter.fit(pairs)):
+        found = np.stack([outcome.scores for outcome in outcomes])
+        scores[model][:, task.test] = np.exp(found) if pipeline.log_probabilities else found
+    return scores
 
 
 def _similarities(pool: Pool, x: np.ndarray) -> dict[str, np.ndarray]:
@@ -197,7 +191,7 @@ def _similarities(pool: Pool, x: np.ndarray) -> dict[str, np.ndarray]:
 
 def _strategies(
     pool: Pool,
-    scores: Mapping[Model, np.ndarray],
+    scores: Mapping[Any, np.ndarray],
     learners: Mapping[str, Learner],
     weights: np.ndarray | None,
     target: str,
@@ -211,7 +205,7 @@ def _strategies(
     found: dict[tuple[str, str, str], Any] = {}
     for name, learner in learners.items():
         singles = np.stack([scores[target, name, frozenset([other]), False] for other in others])
-        vote = _confidence if isinstance(learner, RandomForest) else _majority
+        vote = _confidence if learner.votes_by_confidence else _majority
         found |= {(name, "single", other): single for other, single in zip(others, singles)}
         found[name, "vote", ""] = vote(singles)
         found[name, "pool", ""] = scores[target, name, frozenset(others), False]
@@ -256,7 +250,7 @@ def _claims(means: Mapping[Keys, list[Keys]]) -> list[tuple[Keys, Keys]]:
     claims = [
         ((target, "mean", *first, "", normalization), (target, "mean", *second, "", normalization))
         for target, normalization in sorted(
-            {(keys[0], keys[5]) for keys in means}, key=lambda k: (k[0], NORMALIZATIONS.index(k[1]))
+            {(keys[0], keys[5]) for keys in means}, key=lambda k: (k[0], list(NORMALIZATIONS).index(k[1]))
         )
         for first, second in pairs
     ]

@@ -2,7 +2,8 @@
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 import jax
 import jax.numpy as jnp
@@ -10,99 +11,67 @@ import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
 from serjax.core.data import Data
-from serjax.core.ensemble import member_log_probs, side_by_side
+from serjax.core.ensemble import member_log_probs, out_of_fold_representation
 from serjax.core.fusion import FUSIONS
-from serjax.core.mlp import Training
+from serjax.core.mlp import Params, Training
 from serjax.core.subsets import GROUPINGS, member_count, subset_size
+from serjax.engine.jobs import Job, Outcome, Task
 from serjax.errors import InputError, listing
 from serjax.features.extract import Dataset
 from serjax.files import PathLike
-from serjax.learners.checkpoint import Checkpoint
 from serjax.learners.contract import Learner, Normalizer, static
-from serjax.learners.jobs import Job, Outcome
 from serjax.learners.linear import LinearSVM
-from serjax.learners.networks import MLP, Ensemble, SmoteMLP, Stacked, StackedState
+from serjax.learners.networks import MLP, Ensemble, SmoteMLP, Stacked
 from serjax.learners.normalizers import CSHE, ZScore
-from serjax.learners.runner import run
+from serjax.learners.pipeline import Pipeline
+from serjax.learners.splits import Split
 from serjax.studies.ensemble_details import Members, cshe_example
-from serjax.studies.record import checkpoint_for, describe_run
+from serjax.studies.ensemble_tables import ensemble_charts, ensemble_tables
 from serjax.studies.results import Cell, Keys, Results
-from serjax.studies.within_corpus import Experiment, convergence_notes
+from serjax.studies.study import Findings, Fitter, Study
+from serjax.studies.within_corpus import Experiment
 
 Fusion = Callable[[Array], Array]
-# A system's name and its grouping.
-System = tuple[str, str]
 
 _STACKING_FOLDS = 5
-_BYTES_A_TURN = 2**30
+# Each fold's stackers need the members' outputs for every clip, so only so many folds are held at once.
+_FOLDS_AT_ONCE = 5
 
 
-class _Stackers(Learner):
-    """Both of the paper's stackers, so that they share one ensemble."""
+class _Fused(Ensemble):
+    """An ensemble that answers by every member and every rule. With `folds` it also represents its training clips."""
 
-    mlp: MLP
-    svm: LinearSVM = LinearSVM()
+    rules: tuple[tuple[str, Fusion], ...] = static(())
+    folds: int = static(0)
 
-    def fit(self, key: PRNGKeyArray, data: Data) -> tuple[Any, Any]:
-        svm, info = self.svm.fit(key, data)
-        return (svm, self.mlp.fit(key, data)[0]), info
+    def plan(self, data: Data) -> Self:
+        stacked = Stacked(ensemble=Ensemble(members=self.members), folds=self.folds).plan(data)
+        return self.replace(members=stacked.ensemble.members, folds=stacked.folds)
 
-    def predict(self, state: Any, x: Array) -> dict[str, Array]:
-        return {"stack-svm": self.svm.predict(state[0], x), "stack-mlp": self.mlp.predict(state[1], x)}
+    def fit(self, key: PRNGKeyArray, data: Data) -> tuple[Params, Any]:
+        members, info = super().fit(key, data)
+        found = {"subsets": jnp.minimum(info.subsets, 2**16 - 1).astype(jnp.uint16)}
+        if self.folds and self.members:
+            settings = self.members, self.folds, self.grouping, self.training
+            found["out_of_fold"] = out_of_fold_representation(key, data, *settings)
+        return members, found
 
+    def predict(self, state: Params, x: Array) -> Any:
+        members = member_log_probs(state, x)
+        fused = {f"ensemble-{name}": jax.nn.log_softmax(fuse(members)) for name, fuse in self.rules}
+        return fused | {"members": members.swapaxes(0, 1)}
 
-class _AllOutputs(Learner):
-    """One ensemble's answers by every member, fusion rule and stacker.
-
-    The paper stacks only the random grouping. `stack` is traced, so that all groupings still share one program.
-    """
-
-    log_probabilities: ClassVar[bool] = True
-
-    model: Stacked
-    stack: Any
-    fusions: tuple[tuple[str, Fusion], ...] = static(())
-
-    def plan(self, data: Data) -> "_AllOutputs":
-        return self.replace(model=self.model.plan(data))
-
-    def fit(self, key: PRNGKeyArray, data: Data) -> tuple[StackedState, dict[str, Array]]:
-        members, info = self.model.ensemble.fit(key, data)
-        fit_stackers, arguments = jax.jit(Stacked.fit_stacker), (self.model, key, data, members)
-        blank = jax.tree.map(jnp.zeros_like, fit_stackers.eval_shape(*arguments))
-        stackers, svm_info = jax.lax.cond(self.stack, lambda: fit_stackers(*arguments), lambda: blank)
-        subsets = jnp.minimum(info.subsets, 2**16 - 1).astype(jnp.uint16)
-        return StackedState(members, stackers), {"subsets": subsets, "converged": svm_info.converged | ~self.stack}
-
-    def predict(self, state: StackedState, x: Array) -> dict[str, Any]:
-        members = member_log_probs(state.members, x)
-        fused = {f"ensemble-{name}": jax.nn.log_softmax(fuse(members)) for name, fuse in self.fusions}
-        stacked: Any = self.model.learner.predict(state.stacker, side_by_side(members))
-        return fused | stacked | {"members": members.swapaxes(0, 1)}
+    def describe(self) -> str:
+        return "Ensemble"
 
 
-def ensemble_study(
-    dataset: Dataset,
-    *,
-    test_speakers: str | Sequence[str] | None = None,
-    folds: int | str | None = None,
-    seeds: int | Sequence[int] = 5,
-    members: int | None = None,
-    training: Training = Training(),
-    out_of_fold: bool = False,
-    cshe_target: str = "pooled",
-    soft_labels: bool = False,
-    learners: Mapping[str, Learner] | None = None,
-    fusions: Mapping[str, Fusion] | None = None,
-    resume: PathLike | None = None,
-) -> Results:
-    """Runs single networks, the ensemble by each grouping and fusion, and both stackers, with and without CSHE.
+@dataclass(frozen=True, kw_only=True)
+class EnsembleStudy(Study):
+    """Single networks, the ensemble by each grouping and fusion, and both stackers, with and without CSHE.
 
-    Args:
-        dataset: From `extract`.
+    Attributes:
         test_speakers: The speakers to test on. See `speaker_splits`.
         folds: How many folds, or `speaker`.
-        seeds: How many seeds, or which.
         members: Networks in each ensemble, instead of `member_count`.
         training: Every network's size and training.
         out_of_fold: Train the stackers on outputs for unseen speakers, instead of in-sample as the paper does.
@@ -110,130 +79,169 @@ def ensemble_study(
         soft_labels: Train on listeners' votes. Testing still uses the hard labels.
         learners: Further systems to run beside the paper's, by name.
         fusions: Further fusion rules, by name. They appear as `ensemble-<name>`.
-        resume: A folder in which finished parts are kept, and found again after an interruption.
     """
-    settings = {name: value for name, value in locals().items() if name not in ("dataset", "resume")}
-    experiment = Experiment.of(dataset, test_speakers, folds, soft_labels)
-    record = describe_run("ensemble", [dataset], settings)
-    systems = _systems(training, members, out_of_fold, learners or {}, FUSIONS | dict(fusions or {}))
-    normalizers: dict[str, list[Normalizer]] = {"basic": [ZScore()], "cshe": [CSHE(cshe_target), ZScore()]}
-    if erasure := experiment.erasure():
-        del normalizers["cshe"]
-    by_fold, example = _fit(experiment, systems, normalizers, record["seeds"], checkpoint_for(record, resume))
 
-    cells: dict[Keys, Cell] = {}
-    for ((system, grouping), name), found in by_fold.items():
-        if not grouping:
-            scores = [[outcome.scores for outcome in fold] for fold in found]
-            cells[system, "", name] = experiment.pooled(scores, systems[system, ""].log_probabilities)
-            continue
-        for head in (*(f"ensemble-{rule}" for rule in FUSIONS | dict(fusions or {})), "stack-svm", "stack-mlp"):
-            if grouping == "random" or head.startswith("ensemble"):
-                scores = [[np.maximum(outcome.scores[head], _floor(head)) for outcome in fold] for fold in found]
-                cells[head, grouping, name] = experiment.pooled(scores, head != "stack-svm")
+    name: ClassVar = "ensemble"
+    title: ClassVar = "Balanced ensembles"
+    keys: ClassVar = ("system", "grouping", "normalization")
+    usual_values: ClassVar = ("random",)
+    facts: ClassVar = {"ua_by_members": dict, "cshe_example": dict}
+    tables = staticmethod(ensemble_tables)
+    charts = staticmethod(ensemble_charts)
 
-    corpus = experiment.dataset.corpus
-    record["protocol"] = _protocol(experiment, record, members)
-    record["notes"] = [
-        *experiment.notes(),
-        *_repeated_classes(experiment),
-        *["CSHE uses each test speaker's own clips, without their labels."] * (not erasure),
-        *convergence_notes([outcome for found in by_fold.values() for fold in found for outcome in fold]),
-    ]
-    record["claims"] = _claims(list(normalizers), [*(learners or {})], [*(fusions or {})])
-    ensembles = {(grouping, name): found for ((_, grouping), name), found in by_fold.items() if grouping}
-    inside = Members(experiment, record["seeds"], ensembles)
-    record["ua_by_members"] = inside.ua_by_count()
-    record["cshe_example"] = example
-    keys, details = ("system", "grouping", "normalization"), {"subsets": inside.subsets, "members": inside.answers}
-    results = Results("ensemble", keys, corpus.classes, experiment.clips(), cells, record, details=details)
-    equalised = [(system, grouping, "cshe") for system, grouping, _ in cells]
-    return results.withholding(equalised, f"CSHE's figures are withheld: {erasure}.") if erasure else results
+    test_speakers: str | Sequence[str] | None = None
+    folds: int | str | None = None
+    seeds: int | Sequence[int] = 5
+    members: int | None = None
+    training: Training = Training()
+    out_of_fold: bool = False
+    cshe_target: str = "pooled"
+    soft_labels: bool = False
+    learners: Mapping[str, Learner] | None = None
+    fusions: Mapping[str, Fusion] | None = None
+
+    @classmethod
+    def from_record(cls, settings: Mapping[str, Any]) -> Self:
+        return cls(**{**settings, "training": Training(**settings["training"])})
+
+    def conduct(self, datasets: Sequence[Dataset], fitter: Fitter) -> Findings:
+        (dataset,) = datasets
+        experiment = Experiment.of(dataset, self.test_speakers, self.folds, self.soft_labels)
+        views: dict[str, list[Normalizer]] = {"basic": [ZScore()], "cshe": [CSHE(self.cshe_target), ZScore()]}
+        if erasure := experiment.erasure():
+            del views["cshe"]
+        learners = self._first_stage() | {(name, "random"): stacker for name, stacker in self._stackers().items()}
+        outcomes: dict[Keys, list[list[Outcome]]] = {}
+        for first in range(0, len(experiment.splits.folds), _FOLDS_AT_ONCE):
+            splits = experiment.splits.folds[first : first + _FOLDS_AT_ONCE]
+            for keys, by_fold in self._fit(experiment, splits, views, fitter).items():
+                outcomes.setdefault(keys, []).extend(by_fold)
+
+        cells: dict[Keys, Cell] = {}
+        for (system, grouping, view), by_fold in outcomes.items():
+            for head in self._rules() if system == "ensemble" else [None]:
+                scores = [[fit.scores[f"ensemble-{head}"] if head else fit.scores for fit in fold] for fold in by_fold]
+                name = f"ensemble-{head}" if head else system
+                cells[name, grouping, view] = experiment.pooled(scores, learners[system, grouping].log_probabilities)
+        inside = Members(
+            experiment, fitter.seeds, {k[1:]: found for k, found in outcomes.items() if k[0] == "ensemble"}
+        )
+        found = experiment.findings(cells)
+        return replace(
+            found,
+            protocol=f"{found.protocol} {self._describe(experiment)}",
+            notes=[
+                *found.notes,
+                *_repeated_classes(experiment),
+                *["CSHE uses each test speaker's own clips, without their labels."] * (not erasure),
+            ],
+            claims=self._claims(list(views)),
+            withheld={(*keys[:2], "cshe"): f"CSHE's figures are withheld: {erasure}." for keys in cells if erasure},
+            facts={"ua_by_members": inside.ua_by_count(), "cshe_example": cshe_example(experiment, views)},
+            details={"subsets": inside.subsets, "members": inside.answers},
+        )
+
+    def _rules(self) -> dict[str, Fusion]:
+        return FUSIONS | dict(self.fusions or {})
+
+    def _stackers(self) -> dict[str, Learner]:
+        return {"stack-svm": LinearSVM(), "stack-mlp": MLP(self.training, weighted=True)}
+
+    def _first_stage(self) -> dict[Keys, Learner]:
+        singles: dict[str, Learner] = {
+            "baseline": MLP(self.training),
+            "smote": SmoteMLP(self.training),
+            "sub-sample": MLP(self.training, subsampled=True),
+            "weighted": MLP(self.training, weighted=True),
+        }
+        if taken := [
+            name for name in self.learners or () if name in singles or name.startswith(("ensemble", "stack-"))
+        ]:
+            raise InputError(f"the study already has a system named like {listing(taken)}")
+        systems: dict[Keys, Learner] = {(name, ""): one for name, one in (singles | dict(self.learners or {})).items()}
+        for grouping in GROUPINGS:
+            folds = _STACKING_FOLDS * (self.out_of_fold and grouping == "random")
+            rules = tuple(self._rules().items())
+            systems["ensemble", grouping] = _Fused(self.training, self.members, grouping, rules=rules, folds=folds)
+        return systems
+
+    def _fit(
+        self, experiment: Experiment, splits: list[Split], views: Mapping[str, list[Normalizer]], fitter: Fitter
+    ) -> dict[Keys, list[list[Outcome]]]:
+        """Every system's outcomes by fold and seed. The paper stacks only the random grouping."""
+        tasks, stacked = [experiment.task(split) for split in splits], ("ensemble", "random")
+        everywhere = [Task(task.data, np.arange(len(task.data.x))) for task in tasks]
+        systems = {
+            (*system, view): Pipeline(steps, learner)
+            for system, learner in self._first_stage().items()
+            for view, steps in views.items()
+        }
+        pairs = [
+            (pipeline, t) for keys, pipeline in systems.items() for t in (everywhere if keys[:2] == stacked else tasks)
+        ]
+        fits = iter(fitter.fit(pairs))
+        outcomes: dict[Keys, list[list[Outcome]]] = {keys: [next(fits) for _ in tasks] for keys in systems}
+
+        above = {
+            view: [[_stacking_task(task, fit) for fit in fold] for task, fold in zip(tasks, outcomes[*stacked, view])]
+            for view in views
+        }
+        grid = list(itertools.product(self._stackers().items(), views))
+        jobs = [Job(one, *pair) for (_, one), view in grid for fold in above[view] for pair in zip(fold, fitter.seeds)]
+        stackers = iter(fitter.run(jobs))
+        for (name, _), view in grid:
+            outcomes[name, "random", view] = [[next(stackers) for _ in fitter.seeds] for _ in tasks]
+        for view in views:
+            for task, fold in zip(tasks, outcomes[*stacked, view]):
+                fold[:] = [
+                    Outcome({k: s[task.test] for k, s in fit.scores.items()}, {"subsets": fit.info["subsets"]})
+                    for fit in fold
+                ]
+        return outcomes
+
+    def _claims(self, views: list[str]) -> list[tuple[Keys, Keys]]:
+        """The pairs whose difference the paper claims, and each of the user's systems against the ensemble."""
+        ensemble = ("ensemble-avg", "random")
+        pairs = [
+            *((ensemble, (rival, "")) for rival in ("baseline", "smote", "sub-sample", "weighted")),
+            (ensemble, ("ensemble-avg", "k-means")),
+            (("stack-svm", "random"), ensemble),
+            *(((name, ""), ensemble) for name in self.learners or ()),
+            *(((f"ensemble-{name}", "random"), ensemble) for name in self.fusions or ()),
+        ]
+        claims: list[tuple[Keys, Keys]] = [((*a, view), (*b, view)) for view in views for a, b in pairs]
+        return [*claims, ((*ensemble, "cshe"), (*ensemble, "basic"))]
+
+    def _describe(self, experiment: Experiment) -> str:
+        def span(values: list[int]) -> str:
+            return str(values[0]) if len(set(values)) == 1 else f"{min(values)} to {max(values)}"
+
+        counts = _fold_counts(experiment)
+        return (
+            f"Each ensemble has {span([self.members or member_count(fold) for fold in counts])} members with "
+            f"{span([int(subset_size(fold)) for fold in counts])} clips a class, and the stackers learn from "
+            f"{'out-of-fold' if self.out_of_fold else 'in-sample'} outputs. Training uses "
+            f"{'the shares of votes' if self.soft_labels else 'hard labels'}."
+        )
 
 
-def _fit(
-    experiment: Experiment,
-    systems: Mapping[System, Learner],
-    normalizers: Mapping[str, list[Normalizer]],
-    seeds: list[int],
-    checkpoint: Checkpoint | None,
-) -> tuple[dict[tuple[System, str], list[list[Outcome]]], dict[str, Any]]:
-    """The outcomes by fold and seed, and an example of CSHE. Every fold has its own matrices, so they take turns."""
-    folds, grid = experiment.splits.folds, list(itertools.product(systems, normalizers))
-    by_fold: dict[tuple[System, str], list[list[Outcome]]] = {cell: [] for cell in grid}
-    turns = -(-len(folds) * len(normalizers) * experiment.data.x.nbytes // _BYTES_A_TURN)
-    for turn, chosen in enumerate(np.array_split(np.arange(len(folds)), min(turns, len(folds)))):
-        tasks = {name: [experiment.task(folds[at], steps) for at in chosen] for name, steps in normalizers.items()}
-        if turn == 0:
-            example = cshe_example(experiment, {name: found[0].data.x for name, found in tasks.items()})
-        jobs = [Job(systems[system], task, seed) for system, name in grid for task in tasks[name] for seed in seeds]
-        outcomes = iter(run(jobs, checkpoint=checkpoint and checkpoint.stage(str(turn))))
-        for cell in grid:
-            by_fold[cell] += [[next(outcomes) for _ in seeds] for _ in chosen]
-        del tasks, jobs
-    return by_fold, example
+def ensemble_study(dataset: Dataset, *, resume: PathLike | None = None, **settings: Any) -> Results:
+    """`EnsembleStudy(**settings).run(dataset, resume=resume)`."""
+    return EnsembleStudy(**settings).run(dataset, resume=resume)
 
 
-def _floor(head: str) -> float:
-    """The SVM's scores are wins, among which an absent class has -1."""
-    return -1.0 if head == "stack-svm" else -np.inf
-
-
-def _systems(
-    training: Training,
-    members: int | None,
-    out_of_fold: bool,
-    own: Mapping[str, Learner],
-    fusions: Mapping[str, Fusion],
-) -> dict[System, Learner]:
-    singles: dict[str, Learner] = {
-        "baseline": MLP(training),
-        "smote": SmoteMLP(training),
-        "sub-sample": MLP(training, subsampled=True),
-        "weighted": MLP(training, weighted=True),
-    }
-    if taken := [name for name in own if name in singles or name.startswith(("ensemble-", "stack-"))]:
-        raise InputError(f"the study already has a system named like {listing(taken)}")
-    systems = {(name, ""): learner for name, learner in (singles | dict(own)).items()}
-    for grouping in GROUPINGS:
-        stackers = _Stackers(MLP(training, weighted=True))
-        model = Stacked(stackers, Ensemble(training, members, grouping), _STACKING_FOLDS * out_of_fold)
-        systems["ensemble", grouping] = _AllOutputs(model, grouping == "random", tuple(fusions.items()))
-    return systems
-
-
-def _claims(normalizations: list[str], learners: list[str], fusions: list[str]) -> list[tuple[Keys, Keys]]:
-    """The pairs whose difference the paper claims, and each of the user's systems against the ensemble."""
-    ensemble = ("ensemble-avg", "random")
-    pairs = [
-        *((ensemble, (rival, "")) for rival in ("baseline", "smote", "sub-sample", "weighted")),
-        (ensemble, ("ensemble-avg", "k-means")),
-        (("stack-svm", "random"), ensemble),
-        *(((name, ""), ensemble) for name in learners),
-        *(((f"ensemble-{name}", "random"), ensemble) for name in fusions),
-    ]
-    claims: list[tuple[Keys, Keys]] = [((*a, name), (*b, name)) for name in normalizations for a, b in pairs]
-    return [*claims, ((*ensemble, "cshe"), (*ensemble, "basic"))]
+def _stacking_task(task: Task, ensemble: Outcome) -> Task:
+    """The same split, with the members' probabilities side by side as its features."""
+    x = np.exp(ensemble.scores["members"][..., task.present]).reshape(len(task.data.x), -1)
+    x = np.where(task.data.mask[:, None], ensemble.info.get("out_of_fold", x), x)
+    return Task(task.data._replace(x=x), task.test)
 
 
 def _fold_counts(experiment: Experiment) -> list[np.ndarray]:
-    return [np.asarray(experiment.training_data(split).counts) for split in experiment.splits.folds]
+    return [np.asarray(experiment.task(split).data.counts) for split in experiment.splits.folds]
 
 
 def _repeated_classes(experiment: Experiment) -> list[str]:
     rare = np.any([(counts > 0) & (counts < subset_size(counts)) for counts in _fold_counts(experiment)], axis=0)
     names = listing(np.array(experiment.dataset.corpus.classes)[rare], 30)
     return [f"Too rare to fill a balanced subset, and so drawn with repeats: {names}."] * bool(rare.any())
-
-
-def _protocol(experiment: Experiment, record: Mapping[str, Any], members: int | None) -> str:
-    def span(values: list[int]) -> str:
-        return str(values[0]) if len(set(values)) == 1 else f"{min(values)} to {max(values)}"
-
-    counts, settings = _fold_counts(experiment), record["settings"]
-    return (
-        f"{experiment.describe()} Each ensemble has {span([members or member_count(fold) for fold in counts])} members "
-        f"with {span([int(subset_size(fold)) for fold in counts])} clips a class, and the stackers learn from "
-        f"{'out-of-fold' if settings['out_of_fold'] else 'in-sample'} outputs. Training uses "
-        f"{'the shares of votes' if settings['soft_labels'] else 'hard labels'}."
-    )

@@ -1,6 +1,6 @@
 """The inside of the ensemble study: what each member saw and said, and what CSHE did to a feature."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from serjax.corpora.corpus import clip_names
-from serjax.learners.jobs import Outcome
+from serjax.engine.jobs import Outcome
+from serjax.learners.contract import Learner, Normalizer
+from serjax.learners.pipeline import Pipeline
 from serjax.learners.splits import Split
 from serjax.studies.results import Cell, ua_by_seed
 from serjax.studies.within_corpus import Experiment
@@ -20,7 +22,7 @@ class Members:
 
     experiment: Experiment
     seeds: list[int]
-    ensembles: Mapping[tuple[str, str], list[list[Outcome]]]
+    ensembles: Mapping[tuple[str, ...], list[list[Outcome]]]
 
     def _each(self) -> Iterator[tuple[dict[str, Any], Split, Outcome]]:
         for (grouping, normalization), folds in self.ensembles.items():
@@ -72,20 +74,23 @@ class Members:
         return curves
 
 
-def cshe_example(experiment: Experiment, views: Mapping[str, Any]) -> dict[str, Any]:
+def cshe_example(experiment: Experiment, steps: Mapping[str, Sequence[Normalizer]]) -> dict[str, Any]:
     """Percentiles of one feature for five speakers in each view: the feature in which they differ most."""
     speakers = experiment.dataset.corpus.speakers
     rows = {
         name: np.flatnonzero(speakers == name)
         for name in pd.Series(speakers).value_counts().sort_index().nlargest(5).index
     }
-    medians = [np.median(np.asarray(views["basic"])[found[:500]], axis=0) for found in rows.values()]
-    feature = int(np.std(medians, axis=0).argmax())
+    data = experiment.task(experiment.splits.folds[0]).data
+
+    def normalized(view: str, x: np.ndarray) -> np.ndarray:
+        return np.asarray(Pipeline(steps[view], Learner()).normalize(data._replace(x=x))[1].x)
+
+    basic = normalized("basic", data.x)
+    feature = int(np.std([np.median(basic[found[:500]], axis=0) for found in rows.values()], axis=0).argmax())
+    views = {view: normalized(view, data.x[:, [feature]]) for view in steps}
     percentiles = {
-        view: {
-            name: np.percentile(np.asarray(x)[found, feature], range(2, 100, 4)).round(3).tolist()
-            for name, found in rows.items()
-        }
+        view: {name: np.percentile(x[found], range(2, 100, 4)).round(3).tolist() for name, found in rows.items()}
         for view, x in views.items()
     }
     return {"feature": experiment.dataset.columns[feature], "percentiles": percentiles}

@@ -1,91 +1,105 @@
-"""The recogniser's accuracy on speakers that it has not seen."""
+"""A learner's accuracy on speakers that it has not seen."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 import numpy as np
 
 from serjax.core.calibration import calibration_error
+from serjax.core.metrics import recalls
 from serjax.core.weights import inverse_frequency_weights
 from serjax.errors import InputError
 from serjax.features.extract import Dataset
 from serjax.files import PathLike
 from serjax.learners.contract import Learner
-from serjax.learners.jobs import Job, Task
-from serjax.learners.runner import run
-from serjax.recognizer.recipe import MODES, RECIPE_NAME, check_modes, for_target, has_votes, in_mode, recipe
-from serjax.studies.record import checkpoint_for, describe_run
+from serjax.learners.targets import Target, find_target
+from serjax.models.recipe import MODES, RECOGNIZER, check_modes, describe_recipe, has_votes, pipelines
+from serjax.studies.layout import Figures, Table
 from serjax.studies.results import Cell, Keys, Results
-from serjax.studies.within_corpus import Experiment, convergence_notes
+from serjax.studies.study import Findings, Fitter, Study
+from serjax.studies.within_corpus import Experiment
 
 
-def evaluate(
-    dataset: Dataset,
-    *,
-    test_speakers: str | Sequence[str] | None = None,
-    folds: int | str | None = None,
-    target: str = "category",
-    label_map: Mapping[str, str] | None = None,
-    soft_labels: bool = True,
-    modes: Sequence[str] = MODES,
-    learner: Learner | None = None,
-    seeds: int | Sequence[int] = 1,
-    resume: PathLike | None = None,
-) -> Results:
-    """Fits the recipe of `train` afresh in each fold, tuning included, and tests it in both modes.
+@dataclass(frozen=True, kw_only=True)
+class Evaluation(Study):
+    """Fits what `train` would afresh in each fold, tuning included, and tests it in both modes.
 
-    Args:
-        dataset: From `extract`.
+    Attributes:
         test_speakers: The speakers to test on. See `speaker_splits`.
         folds: How many folds, or `speaker`.
-        target: `category` for the corpus's own labels, or `arousal` or `valence`.
+        target: `category` for the corpus's own labels, `arousal`, `valence`, or a `Target`.
         label_map: Signs of arousal and valence for further labels.
         soft_labels: Train on listeners' votes if the corpus has them. Testing uses the hard labels.
         modes: `per-clip`, `per-speaker` or both.
-        learner: Another learner to measure in the same way.
-        seeds: How many seeds, or which. The default recipe uses none.
-        resume: A folder in which finished parts are kept, and found again after an interruption.
+        learner: Any that `train` takes. By default, the recogniser.
     """
-    settings = {name: value for name, value in locals().items() if name not in ("dataset", "resume")}
-    check_modes(modes)
-    relabelled = replace(dataset, corpus=for_target(dataset.corpus, target, label_map))
-    soft_labels = soft_labels and has_votes(relabelled.corpus)
-    experiment = Experiment.of(relabelled, test_speakers, folds, soft_labels)
-    record, corpus = describe_run("evaluate", [dataset], settings), experiment.dataset.corpus
-    erasure = experiment.erasure() if "per-speaker" in modes else ""
-    withheld, modes = f"per-speaker is withheld: {erasure}.", [m for m in modes if m == "per-clip" or not erasure]
-    if not modes:
-        raise InputError(withheld)
-    jobs = []
-    for mode in modes:
-        x, model = in_mode(experiment.data, mode).x, learner or recipe(dataset.columns, mode)
-        tasks = [Task(experiment.training_data(split)._replace(x=x), split.test) for split in experiment.splits.folds]
-        jobs += [Job(model, task, seed) for task in tasks for seed in record["seeds"]]
-    outcomes = run(jobs, checkpoint=checkpoint_for(record, resume))
-    remaining = iter(outcomes)
-    cells: dict[Keys, Cell] = {}
-    for mode in modes:
-        scores = [[next(remaining).scores for _ in record["seeds"]] for _ in experiment.splits.folds]
-        cells[mode,] = experiment.pooled(scores, model.log_probabilities)
 
-    record["calibration_error"] = {
-        mode: _balanced_error(cell) for (mode,), cell in cells.items() if model.log_probabilities
-    }
-    record["protocol"] = (
-        f"{experiment.describe()} The recipe is {type(learner).__name__ if learner else RECIPE_NAME}, trained on "
-        f"{'the shares of votes' if soft_labels else 'hard labels'}."
-    )
-    record["notes"] = [*experiment.notes(), *convergence_notes(outcomes)]
-    if "per-speaker" in modes:
-        record["notes"].append(
+    name: ClassVar = "evaluate"
+    title: ClassVar = "The recogniser"
+    keys: ClassVar = ("mode",)
+    facts: ClassVar = {"calibration_error": dict}
+
+    test_speakers: str | Sequence[str] | None = None
+    folds: int | str | None = None
+    target: str | Target = "category"
+    label_map: Mapping[str, str] | None = None
+    soft_labels: bool = True
+    modes: Sequence[str] = MODES
+    learner: str | Learner | None = None
+
+    def conduct(self, datasets: Sequence[Dataset], fitter: Fitter) -> Findings:
+        check_modes(self.modes)
+        (dataset,), learner = datasets, self.learner or RECOGNIZER
+        dataset = replace(dataset, corpus=find_target(self.target, self.label_map).labelled(dataset.corpus))
+        soft_labels = self.soft_labels and has_votes(dataset.corpus)
+        offered = pipelines(learner, dataset.columns)
+        systems: dict[Keys, Learner] = {(mode,): offered[mode] for mode in self.modes if mode in offered}
+        if not systems:
+            raise InputError("this pipeline normalises clips by others, so its only mode is per-speaker")
+        found = Experiment.of(dataset, self.test_speakers, self.folds, soft_labels).cross_validate(systems, fitter)
+        errors = {
+            keys[0]: _balanced_error(cell) for keys, cell in found.cells.items() if systems[keys].log_probabilities
+        }
+        notes = [
             "per-speaker equalises each test speaker by their own clips, without their labels. per-clip does not."
+        ] * (("per-speaker",) in found.cells)
+        notes += [
+            "Probabilities assume equally likely classes, and the calibration error weights clips likewise."
+        ] * bool(errors)
+        return replace(
+            found,
+            protocol=f"{found.protocol} The recipe is {describe_recipe(learner, dataset.columns)}, trained on "
+            f"{'the shares of votes' if soft_labels else 'hard labels'}.",
+            notes=[*found.notes, *notes],
+            claims=[(("per-speaker",), ("per-clip",))] * (len(systems) == len(MODES)),
+            facts={"calibration_error": errors},
         )
-    record["notes"].append(
-        "Probabilities assume equally likely classes, and the calibration error weights clips likewise."
-    )
-    record["claims"] = [(("per-speaker",), ("per-clip",))] * (set(modes) == set(MODES))
-    results = Results("evaluate", ("mode",), corpus.classes, experiment.clips(), cells, record)
-    return results.withholding([("per-speaker",)], withheld) if erasure else results
+
+    @staticmethod
+    def tables(results: Results) -> list[Table]:
+        figures, errors = Figures(results), results.run["calibration_error"]
+        overall = [
+            [mode, figures.full((mode,)), *figures.others((mode,)), f"{errors[mode]:.3f}" if mode in errors else "-"]
+            for (mode,) in figures.rows
+        ]
+        by_class = 100 * np.transpose([recalls(cell.confusions.sum(axis=0)) for cell in results.cells.values()])
+        rows = [[name, *(f"{value:.1f}" for value in row)] for name, row in zip(results.classes, by_class)]
+        columns = ["mode", "UA", "WA", "macro F1", "calibration error"]
+        return [
+            Table("evaluation", "The recogniser on unseen speakers", columns, overall),
+            Table(
+                "recalls",
+                "Recall by class, in percent",
+                ["class", *(keys[0] for keys in results.cells)],
+                [row for row in rows if row[1] != "nan"],
+            ),
+        ]
+
+
+def evaluate(dataset: Dataset, *, resume: PathLike | None = None, **settings: Any) -> Results:
+    """`Evaluation(**settings).run(dataset, resume=resume)`."""
+    return Evaluation(**settings).run(dataset, resume=resume)
 
 
 def _balanced_error(cell: Cell) -> float:

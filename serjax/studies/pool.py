@@ -9,21 +9,23 @@ import numpy as np
 import pandas as pd
 
 from serjax.core.data import Data
-from serjax.core.equalisation import cshe
 from serjax.core.parallel import aligned_empty
-from serjax.core.scaling import zscore_within
 from serjax.corpora.corpus import Corpus
 from serjax.corpora.dimensions import POLES, binary_labels, describe_mapping
+from serjax.engine.jobs import Task
 from serjax.errors import InputError, listing
 from serjax.features.copies import same_recordings
 from serjax.features.extract import Dataset, check_same_features
+from serjax.learners.contract import Learner
 from serjax.learners.erasure import label_erasure
-from serjax.learners.jobs import Task
+from serjax.learners.normalizers import CSHE, CorpusZScore, SpeakerZScore
+from serjax.learners.pipeline import Pipeline
 from serjax.learners.splits import without_shared_recordings
 from serjax.learners.training_data import usable
 from serjax.studies.within_corpus import clip_table
 
-NORMALIZATIONS = ("none", "corpus", "speaker", "cshe")
+# None of them looks across corpora, so one matrix serves every training set.
+NORMALIZATIONS = {"none": (), "corpus": (CorpusZScore(),), "speaker": (SpeakerZScore(),), "cshe": (CSHE("normal"),)}
 
 
 def pole_numbers(
@@ -94,23 +96,21 @@ class Pool:
     def rows(self, corpus: str, target: str) -> np.ndarray:
         return np.flatnonzero((self.corpus_of == corpus) & (self.truth[target] >= 0))
 
-    def normalized(self, normalization: str) -> np.ndarray:
-        """All features. No normalisation looks across corpora, so one matrix serves every training set."""
+    @cached_property
+    def _data(self) -> Data:
         x = aligned_empty((len(self.corpus_of), self.datasets[0].x.shape[1]))
-        for name, dataset in zip(self.names, self.datasets):
-            rows = np.flatnonzero(self.corpus_of == name)
-            groups = self.speakers[rows] * (normalization != "corpus")
-            transform: Any = {"none": lambda x, _: x, "cshe": cshe}.get(normalization, zscore_within)
-            x[rows[0] : rows[-1] + 1] = transform(dataset.x, groups)
-        return x
+        np.concatenate([dataset.x for dataset in self.datasets], out=x)
+        return Data(x, np.empty((len(x), 0)), np.ones(len(x), bool), self.speakers, pd.factorize(self.corpus_of)[0])
 
-    def task(self, x: np.ndarray, target: str, training: Collection[str]) -> Task:
+    def normalized(self, normalization: str) -> np.ndarray:
+        return Pipeline(NORMALIZATIONS[normalization], Learner()).normalize(self._data)[1].x
+
+    def task(self, target: str, training: Collection[str]) -> Task:
         inside, truth = np.isin(self.corpus_of, list(training)), self.truth[target]
         targets = (truth[:, None] == np.arange(2)).astype(np.float32)
-        corpora = pd.factorize(self.corpus_of)[0]
         # A learner that splits by speaker inside must not find one recording under two.
         mask = without_shared_recordings(self.recordings, self.speakers, inside & (truth >= 0) & ~self.shared, ~inside)
-        return Task(Data(x, targets, mask, self.speakers, corpora), np.flatnonzero(~inside))
+        return Task(self._data._replace(targets=targets, mask=mask), np.flatnonzero(~inside))
 
     def overview(self) -> list[dict[str, Any]]:
         """The paper's Table 1."""

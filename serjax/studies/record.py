@@ -5,7 +5,7 @@ import hashlib
 import importlib.metadata
 import json
 import platform
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,10 +14,10 @@ import jax
 import numpy as np
 
 from serjax.core.mlp import Training
+from serjax.engine.checkpoint import Checkpoint
 from serjax.errors import InputError
 from serjax.features.extract import Dataset
 from serjax.files import PathLike
-from serjax.learners.checkpoint import Checkpoint
 from serjax.learners.training_data import describe_data
 
 FORMAT = 1
@@ -39,19 +39,13 @@ _RECORD = {
     "means": [list],
     "prediction_rows": int,
 }
-_OF_STUDY: dict[str, dict[str, Any]] = {
-    "ensemble": {"ua_by_members": dict, "cshe_example": dict},
-    "cross-corpus": {"overview": [dict]},
-    "evaluate": {"calibration_error": dict},
-    "sweep": {"chosen": [dict]},
-}
 
 
-def check_record(run: Any, source: str) -> None:
-    """Refuses the contents of a `run.json` that is newer, or lacks anything."""
+def check_record(run: Any, source: str, facts_of: Callable[[str], Mapping[str, Any]]) -> None:
+    """Refuses the contents of a `run.json` that is newer, or lacks anything. `facts_of` gives a study's own part."""
     if isinstance(run, dict) and isinstance(run.get("format"), int) and run["format"] != FORMAT:
         raise InputError(f"{source}: its format is {run['format']}, and this serjax reads {FORMAT}. Upgrade serjax")
-    flaw = _flaw(run, {"format": int, **_RECORD}, "the record") or _flaw(run, _OF_STUDY.get(run["study"], {}), "")
+    flaw = _flaw(run, {"format": int, **_RECORD}, "the record") or _flaw(run, dict(facts_of(run["study"])), "")
     if flaw:
         raise InputError(f"{source}: damaged, or not the record of a run: {flaw} is missing or of the wrong kind")
 

@@ -44,7 +44,7 @@ class Results:
     """The outcome of a study.
 
     Attributes:
-        study: `ensemble`, `cross-corpus` or `evaluate`.
+        study: The study's name, such as `ensemble`, `cross-corpus` or `evaluate`.
         key_names: The columns that name a cell.
         classes: The names of the score columns.
         clips: The `corpus`, `file`, `speaker` and `fold` of each clip.

@@ -2,7 +2,8 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 import jax
 import numpy as np
@@ -10,95 +11,112 @@ import pandas as pd
 
 from serjax.core.data import deal_speakers
 from serjax.core.mlp import Training
+from serjax.engine.jobs import Task
 from serjax.errors import InputError
 from serjax.features.extract import Dataset
+from serjax.files import PathLike
 from serjax.learners.contract import Learner, Normalizer
-from serjax.learners.jobs import Job, Task
 from serjax.learners.networks import Ensemble
-from serjax.learners.normalizers import ZScore
-from serjax.learners.runner import run
+from serjax.learners.pipeline import scaled
 from serjax.learners.splits import Split, without_shared_recordings
-from serjax.studies.record import describe_run
+from serjax.studies.layout import Figures, Table
 from serjax.studies.results import Cell, Keys, Results, ua_by_seed
+from serjax.studies.study import Findings, Fitter, Study
 from serjax.studies.within_corpus import Experiment
 
 _ONE_SPEAKER_IN = 4
 
 
-def sweep(
-    dataset: Dataset,
-    *,
-    learning_rates: Sequence[float] = (3e-4, 1e-3, 3e-3),
-    weight_decays: Sequence[float] = (1e-4, 1e-2, 1.0),
-    learner: Learner | None = None,
-    normalizers: Sequence[Normalizer] | None = None,
-    test_speakers: str | Sequence[str] | None = None,
-    folds: int | str | None = None,
-    seeds: int | Sequence[int] = 3,
-) -> Results:
+@dataclass(frozen=True, kw_only=True)
+class Sweep(Study):
     """Tries every pair of settings and seed as axes of one program, then tests only the best pair of each fold.
 
     Validation uses the corpus's dev clips if it has them, and otherwise every fourth training speaker. The results
-    have the rows `untuned` and `tuned`, and `details["validation"]()` gives each pair's validation UA,
-    which is NaN for one that diverged.
+    have the rows `untuned` and `tuned`, and `details["validation"]()` gives each pair's validation UA, which is NaN
+    for one that diverged.
 
-    Args:
-        dataset: From `extract`.
+    Attributes:
         learning_rates: The candidates.
         weight_decays: The candidates.
         learner: Any learner that holds a `Training`. By default, `Ensemble()`.
-        normalizers: Applied in turn. By default, `ZScore()`.
+        normalizers: Applied in turn. A z-score follows if the learner still needs one.
         test_speakers: The speakers to test on. See `speaker_splits`.
         folds: How many folds, or `speaker`.
-        seeds: How many seeds, or which.
     """
-    settings = {name: value for name, value in locals().items() if name != "dataset"}
-    experiment, record = Experiment.of(dataset, test_speakers, folds), describe_run("sweep", [dataset], settings)
-    untuned, grid = learner or Ensemble(), list(itertools.product(learning_rates, weight_decays))
-    if not grid or not any(map(_is_training, jax.tree.leaves(untuned, _is_training))):
-        raise InputError("a sweep needs settings to try, and a learner that holds a Training")
-    if any(step.by_speaker for step in normalizers or ()) and (erasure := experiment.erasure()):
-        raise InputError(f"a sweep cannot normalise these speakers: {erasure}")
-    candidates = [_with_settings(untuned, *pair) for pair in grid]
 
-    def task(split: Split) -> Task:
-        return experiment.task(split, [ZScore()] if normalizers is None else normalizers)
+    name: ClassVar = "sweep"
+    title: ClassVar = "A sweep"
+    facts: ClassVar = {"chosen": [dict]}
 
-    def scores(pairs: list[tuple[Learner, Task]], strict: bool = True) -> list[np.ndarray]:
-        outcomes = iter(run([Job(*pair, seed) for pair in pairs for seed in record["seeds"]], strict=strict))
-        return [np.stack([next(outcomes).scores for _ in record["seeds"]]) for _ in pairs]
+    learning_rates: Sequence[float] = (3e-4, 1e-3, 3e-3)
+    weight_decays: Sequence[float] = (1e-4, 1e-2, 1.0)
+    learner: Learner | None = None
+    normalizers: Sequence[Normalizer] | None = None
+    test_speakers: str | Sequence[str] | None = None
+    folds: int | str | None = None
+    seeds: int | Sequence[int] = 3
 
-    splits = experiment.splits.folds
-    trials = [
-        (candidate, inner) for inner in (task(_validation(experiment, s)) for s in splits) for candidate in candidates
-    ]
-    uas = [
-        np.mean(ua_by_seed(Cell(t.test, experiment.truth[t.test], found))) if not np.isnan(found).any() else np.nan
-        for (_, t), found in zip(trials, scores(trials, strict=False))
-    ]
-    validation = pd.DataFrame(
-        [(split.name, *pair) for split in splits for pair in grid], columns=["fold", "learning_rate", "weight_decay"]
-    ).assign(ua=uas)
-    best, tasks = (
-        np.nan_to_num(np.array(uas).reshape(len(splits), -1)).argmax(axis=1),
-        [task(split) for split in splits],
-    )
-    tested = scores(
-        [*((untuned, outer) for outer in tasks), *((candidates[at], outer) for at, outer in zip(best, tasks))]
-    )
-    cells: dict[Keys, Cell] = {
-        ("untuned",): experiment.pooled(tested[: len(splits)], untuned.log_probabilities),
-        ("tuned",): experiment.pooled(tested[len(splits) :], untuned.log_probabilities),
-    }
-    record["protocol"] = (
-        f"{experiment.describe()} In each fold, {len(grid)} settings are compared on validation speakers."
-    )
-    record["chosen"] = validation.iloc[best + len(grid) * np.arange(len(splits))].to_dict("records")
-    record["notes"], record["claims"] = experiment.notes(), [(("tuned",), ("untuned",))]
-    classes = experiment.dataset.corpus.classes
-    return Results(
-        "sweep", ("system",), classes, experiment.clips(), cells, record, details={"validation": validation.copy}
-    )
+    def conduct(self, datasets: Sequence[Dataset], fitter: Fitter) -> Findings:
+        (dataset,) = datasets
+        experiment = Experiment.of(dataset, self.test_speakers, self.folds)
+        untuned = scaled(self.learner or Ensemble(), self.normalizers or ())
+        grid, splits = list(itertools.product(self.learning_rates, self.weight_decays)), experiment.splits.folds
+        if not grid or not any(map(_is_training, jax.tree.leaves(untuned, _is_training))):
+            raise InputError("a sweep needs settings to try, and a learner that holds a Training")
+        if untuned.by_speaker and (erasure := experiment.erasure()):
+            raise InputError(f"a sweep cannot normalise these speakers: {erasure}")
+        candidates = [_with_settings(untuned, *pair) for pair in grid]
+
+        def scores(pairs: list[tuple[Learner, Task]], strict: bool = True) -> list[np.ndarray]:
+            return [np.stack([outcome.scores for outcome in seeds]) for seeds in fitter.fit(pairs, strict)]
+
+        inner = [experiment.task(_validation(experiment, split)) for split in splits]
+        trials = [(candidate, task) for task in inner for candidate in candidates]
+        uas = [
+            np.nan if np.isnan(found).any() else np.mean(ua_by_seed(Cell(t.test, experiment.truth[t.test], found)))
+            for (_, t), found in zip(trials, scores(trials, strict=False))
+        ]
+        rows = [(split.name, *pair) for split in splits for pair in grid]
+        validation = pd.DataFrame(rows, columns=["fold", "learning_rate", "weight_decay"]).assign(ua=uas)
+        best = np.nan_to_num(np.array(uas).reshape(len(splits), -1)).argmax(axis=1)
+        outer = [experiment.task(split) for split in splits]
+        tested = scores(
+            [*((untuned, task) for task in outer), *((candidates[at], task) for at, task in zip(best, outer))]
+        )
+        cells: dict[Keys, Cell] = {
+            ("untuned",): experiment.pooled(tested[: len(splits)], untuned.log_probabilities),
+            ("tuned",): experiment.pooled(tested[len(splits) :], untuned.log_probabilities),
+        }
+        found = experiment.findings(cells)
+        return replace(
+            found,
+            protocol=f"{found.protocol} In each fold, {len(grid)} settings are compared on validation speakers.",
+            claims=[(("tuned",), ("untuned",))],
+            facts={"chosen": validation.iloc[best + len(grid) * np.arange(len(splits))].to_dict("records")},
+            details={"validation": validation.copy},
+        )
+
+    @staticmethod
+    def tables(results: Results) -> list[Table]:
+        figures, columns = Figures(results), ["fold", "learning rate", "weight decay", "validation UA"]
+        chosen = [
+            [row["fold"], f"{row['learning_rate']:g}", f"{row['weight_decay']:g}", f"{row['ua']:.1f}"]
+            for row in results.run["chosen"]
+        ]
+        return [
+            Table("chosen", "The settings chosen on validation speakers", columns, chosen),
+            Table(
+                "sweep",
+                "UA on the test speakers",
+                ["", "UA"],
+                [[keys[0], figures.full(keys)] for keys in results.cells],
+            ),
+        ]
+
+
+def sweep(dataset: Dataset, *, resume: PathLike | None = None, **settings: Any) -> Results:
+    """`Sweep(**settings).run(dataset, resume=resume)`."""
+    return Sweep(**settings).run(dataset, resume=resume)
 
 
 def _is_training(part: Any) -> bool:

@@ -1,8 +1,8 @@
 """What every study on one corpus shares: its splits, pooling over folds, and the caveats."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,15 +10,16 @@ import pandas as pd
 
 from serjax.core.data import Data
 from serjax.corpora.corpus import Corpus
+from serjax.engine.jobs import Task
 from serjax.errors import InputError, listing
 from serjax.features.extract import Dataset
-from serjax.learners.contract import Normalizer
+from serjax.learners.contract import Learner
 from serjax.learners.erasure import label_erasure
-from serjax.learners.jobs import Outcome, Task
-from serjax.learners.normalizers import normalized
+from serjax.learners.pipeline import scaled
 from serjax.learners.splits import Split, Splits, speaker_splits
 from serjax.learners.training_data import as_data, check_classes, usable
-from serjax.studies.results import Cell
+from serjax.studies.results import Cell, Keys
+from serjax.studies.study import Findings, Fitter
 
 _FEW_CLIPS = 5
 
@@ -34,8 +35,12 @@ class Experiment:
 
     @staticmethod
     def of(
-        dataset: Dataset, test_speakers: str | Sequence[str] | None, folds: int | str | None, soft_labels: bool = False
+        dataset: Dataset,
+        test_speakers: str | Sequence[str] | None = None,
+        folds: int | str | None = None,
+        soft_labels: bool = False,
     ) -> "Experiment":
+        """The clips that have a speaker and a label, split as `speaker_splits` does."""
         dataset = usable(dataset)
         splits, corpus = speaker_splits(dataset, test_speakers, folds), dataset.corpus
         for split in splits.folds:
@@ -52,14 +57,31 @@ class Experiment:
     def tested(self) -> np.ndarray:
         return np.concatenate([split.test for split in self.splits.folds])
 
-    def training_data(self, split: Split) -> Data:
-        return self.data._replace(mask=split.train, targets=self.data.targets * split.train[:, None])
+    def task(self, split: Split) -> Task:
+        """Training on the split's training clips, with no other label in reach, and scoring its test clips."""
+        return Task(self.data._replace(mask=split.train, targets=self.data.targets * split.train[:, None]), split.test)
 
-    def task(self, split: Split, normalizers: Sequence[Normalizer]) -> Task:
-        data = self.training_data(split)
-        return Task(data._replace(x=normalized(data, *normalizers)), split.test)
+    def cross_validate(self, systems: Mapping[Keys, Learner], fitter: Fitter) -> Findings:
+        """Fits each system in every fold and for every seed, and pools its predictions over the folds.
 
-    def clips(self) -> pd.DataFrame:
+        A learner that needs scaled features gets them. One that would erase the label is withheld.
+        """
+        pipelines = {keys: scaled(learner) for keys, learner in systems.items()}
+        erasure = self.erasure() if any(pipeline.by_speaker for pipeline in pipelines.values()) else ""
+        erased = [keys for keys, pipeline in pipelines.items() if erasure and pipeline.by_speaker]
+        tasks, cells = [self.task(split) for split in self.splits.folds], {}
+        fits = iter(fitter.fit([(pipelines[keys], task) for keys in pipelines if keys not in erased for task in tasks]))
+        for keys in (keys for keys in pipelines if keys not in erased):
+            scores = [[outcome.scores for outcome in next(fits)] for _ in tasks]
+            cells[keys] = self.pooled(scores, pipelines[keys].log_probabilities)
+        reason = f"Figures that normalise speakers are withheld: {erasure}."
+        return replace(self.findings(cells), withheld=dict.fromkeys(erased, reason))
+
+    def findings(self, cells: Mapping[Keys, Cell]) -> Findings:
+        """These cells, with the protocol and notes of this experiment."""
+        return Findings(self.dataset.corpus.classes, self._clips(), cells, self._describe(), self._notes())
+
+    def _clips(self) -> pd.DataFrame:
         fold = np.full(len(self.dataset), "", object)
         for split in self.splits.folds:
             fold[split.test] = split.name
@@ -76,7 +98,7 @@ class Experiment:
         name, speakers, tested = self.dataset.corpus.name, self.data.speakers, self.tested
         return label_erasure(name, speakers, self.truth) or label_erasure(name, speakers[tested], self.truth[tested])
 
-    def describe(self) -> str:
+    def _describe(self) -> str:
         corpus, dataset = self.dataset.corpus, self.dataset
         classes = np.array(corpus.classes)[np.unique(self.truth[self.tested])]
         return (
@@ -86,7 +108,7 @@ class Experiment:
             f"chance is {100 / len(classes):.1f}%. The protocol is {self.splits.description}."
         )
 
-    def notes(self) -> list[str]:
+    def _notes(self) -> list[str]:
         corpus = self.dataset.corpus
         notes = [*corpus.notes, *self.splits.notes]
         if untested := set(corpus.classes) - set(corpus.labels[self.tested].tolist()):
@@ -118,8 +140,3 @@ def clip_table(dataset: Dataset) -> pd.DataFrame:
     return clips[[name for name in ("file", "start", "end", "speaker") if name in clips]].assign(
         corpus=dataset.corpus.name
     )
-
-
-def convergence_notes(outcomes: Sequence[Outcome]) -> list[str]:
-    failed = sum(not outcome.converged for outcome in outcomes)
-    return [f"{failed} fits stopped at their iteration limit before converging."] * bool(failed)

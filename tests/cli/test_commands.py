@@ -83,7 +83,8 @@ def test_from_audio_to_a_table_a_run_its_repeat_and_a_model(serjax, manifest, tm
     assert others == [first, first]
     assert json.loads((tmp_path / "a/run.json").read_text())["settings"]["seeds"] == 1
     assert serjax("compare", tmp_path / "a", tmp_path / "b")[1].count("+0.0   [+0.0, +0.0]") == 2
-    assert serjax("train", manifest, "--features", "is09", "--target", "arousal", "--out", tmp_path / "m")[0] == 0
+    options = ["--features", "is09", "--target", "arousal", "--learner", "stack-svm"]
+    assert "Stacked(LinearSVM)" in serjax("train", manifest, *options, "--out", tmp_path / "m")[1]
     table = pd.read_csv(io.StringIO(serjax("predict", tmp_path / "m", manifest.parent / "s01_anger_00.wav")[1]))
     assert (list(table), table["label"][0]) == (["file", "label", "negative", "positive"], "positive")
 
@@ -107,6 +108,7 @@ def test_each_fault_of_the_users_exits_2_with_one_message(serjax, manifest, tmp_
         (["cross-corpus", manifest], "at least two corpora"),
         (["cross-corpus", manifest, broken, "--learners", "knn"], "no learner 'knn'"),
         (["extract", manifest, "--out", tmp_path / "t.xls"], "must end in"),
+        (["train", manifest, "--learner", "knn", "--out", tmp_path / "m"], "no learner 'knn'"),
         (["predict", manifest, manifest], "not a serjax model"),
         (["compare", tmp_path], "not a finished run"),
     ]:

@@ -6,7 +6,7 @@ from scipy import stats
 
 import serjax
 from serjax import InputError, cross_corpus_study
-from serjax.learners import runner
+from serjax.engine import runner
 from tests.toys import EMOTIONS, toy_dataset, ua, with_columns
 
 CORPORA = [toy_dataset(name, EMOTIONS, (4, 4, 8, 4), speakers=6, seed=seed) for seed, name in enumerate("abcd")]
@@ -52,7 +52,7 @@ def test_changing_a_test_corpus_labels_changes_none_of_its_predictions(results):
 @pytest.mark.parametrize(("count", "fits"), [(4, 8), (2, 2)])
 def test_no_model_is_fitted_twice(monkeypatch, count, fits):
     batches, real = [], runner.compile_jobs
-    monkeypatch.setattr(runner, "compile_jobs", lambda jobs, devices: batches.append(len(jobs)) or real(jobs, devices))
+    monkeypatch.setattr(runner, "compile_jobs", lambda jobs, *rest: batches.append(len(jobs)) or real(jobs, *rest))
     cross_corpus_study(CORPORA[:count], seeds=3, **SVM_ONLY)
     assert batches == [fits]
 
@@ -72,11 +72,10 @@ def test_ransac_wins_back_ua_when_a_fifth_of_the_training_labels_are_flipped():
     assert ua(results, test="a", strategy="ransac") > ua(results, test="a", strategy="pool") + 4
 
 
-def test_similarity_weighting_beats_the_plain_vote_when_a_corpus_is_noise():
+@pytest.mark.parametrize("alike", [True, False])
+def test_similarity_weighting_helps_where_one_corpus_is_more_alike_and_otherwise_does_no_harm(alike):
     rng = np.random.default_rng(0)
-    # As with real speech, some corpora are more alike than others: a and b share their acoustics, and c does not.
-    shared, own = rng.normal(size=(2, 20, 200)).astype(np.float32)
-    mixings = (shared, shared, own)
+    mixings = rng.normal(size=(3, 20, 200)).astype(np.float32)[[0, 0, 1] if alike else [0, 0, 0]]
     real = [toy_dataset(name, EMOTIONS, (40,) * 4, seed=seed, spread=0.3) for seed, name in enumerate("abc")]
     real = [replace(one, x=one.x @ mixing, columns=tuple(map(str, range(200)))) for one, mixing in zip(real, mixings)]
     noise = replace(
@@ -88,7 +87,7 @@ def test_similarity_weighting_beats_the_plain_vote_when_a_corpus_is_noise():
     gains = [
         ua(results, test=test, strategy="weighted-vote") - ua(results, test=test, strategy="vote") for test in "ab"
     ]
-    assert min(gains) > 1
+    assert min(gains) > 1 if alike else max(map(abs, gains)) < 2
 
 
 def test_the_ensemble_and_ridge_take_part_under_every_normalisation():

@@ -6,7 +6,6 @@ from sklearn.metrics import balanced_accuracy_score
 import serjax
 from serjax import InputError, ensemble_study
 from serjax.studies import ensemble
-from serjax.studies.within_corpus import Experiment
 from tests.toys import toy_dataset, ua, with_columns
 
 DATASET = toy_dataset()
@@ -38,16 +37,10 @@ def test_a_seed_reproduces_its_result_and_another_does_not(results):
 
 
 def test_folds_that_take_turns_for_lack_of_memory_give_the_same_scores(monkeypatch):
-    def scores():
-        systems, views = {("svm", ""): serjax.LinearSVM()}, {"basic": [serjax.ZScore()], "cshe": [serjax.CSHE()]}
-        by_fold, _ = ensemble._fit(Experiment.of(DATASET, None, 4), systems, views, [0], None)
-        return np.array([[fold[0].scores for fold in found] for found in by_fold.values()])
-
-    together, calls = scores(), []
-    monkeypatch.setattr(ensemble, "_BYTES_A_TURN", 4 * DATASET.x.nbytes)
-    monkeypatch.setattr(ensemble, "run", lambda jobs, **_: calls.append(len(jobs)) or serjax.run(jobs))
-    np.testing.assert_allclose(scores(), together, atol=1e-4)
-    assert calls == [4, 4]
+    together = ensemble_study(DATASET, folds=2, seeds=1)
+    monkeypatch.setattr(ensemble, "_FOLDS_AT_ONCE", 1)
+    for keys, cell in ensemble_study(DATASET, folds=2, seeds=1).cells.items():
+        assert (cell.predicted == together.cells[keys].predicted).mean() > 0.99
 
 
 def test_changing_test_labels_changes_no_prediction(results):

@@ -72,7 +72,7 @@ def test_a_damaged_foreign_or_newer_file_is_named(tmp_path):
         (content[:-100] + bytes([content[-100] ^ 1]) + content[-99:], "checksum"),
         (content.replace(b"anger", b"angar"), "checksum"),
         (safetensors.numpy.save(arrays), "not a serjax model"),
-        (safetensors.numpy.save(arrays, {"serjax_format": "2"}), "Upgrade serjax"),
+        (safetensors.numpy.save(arrays, {"serjax_format": "3"}), "Upgrade serjax"),
     ]:
         path.write_bytes(changed)
         with pytest.raises(InputError, match=f"{path}.*{message}"):

@@ -5,30 +5,23 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-import jax
 import numpy as np
 import pandas as pd
 
 from serjax.core.calibration import shift_prior
-from serjax.core.ridge import RidgeState, ridge_scores
 from serjax.corpora.columns import Wanted
 from serjax.corpora.corpus import Corpus
 from serjax.errors import InputError, listing
 from serjax.features.extract import Dataset, column_names, extract
 from serjax.features.extractor import Extractor
 from serjax.features.sets import find_extractors, identify_columns
-from serjax.recognizer.recipe import check_modes
-from serjax.recognizer.recordings import Source, as_corpus, in_windows
-from serjax.recognizer.speakers import enrolled, equalised
+from serjax.models.head import Head
+from serjax.models.recipe import check_modes
+from serjax.models.recordings import Source, as_corpus, in_windows
+from serjax.models.speakers import enrolled, speaker_numbers
 
-_CLIPS_A_BLOCK = 128
 # For fewer clips, looking in a large cache takes longer than extracting.
 _FEWEST_CLIPS_TO_CACHE = 8
-
-
-@jax.jit
-def _probabilities(head: RidgeState, x: jax.Array) -> jax.Array:
-    return jax.nn.softmax(ridge_scores(head, x))
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,20 +33,24 @@ class Recognizer:
         features: The feature set that it reads, or `table` if it was trained on a table of unknown origin.
         checksums: Digests of the weights or configuration behind each part of the feature set.
         columns: The names of the features.
-        heads: The fitted model of each mode. There is none for `per-speaker` where that erased the training labels.
+        heads: The fitted pipeline of each mode. There is none for `per-speaker` where that erased the training labels.
         about: The recipe, and what it was trained on.
+        extractors: What computes its features, where `features` alone does not say.
     """
 
     classes: tuple[str, ...]
     features: str
     checksums: tuple[str, ...]
     columns: tuple[str, ...] = field(repr=False)
-    heads: Mapping[str, RidgeState] = field(repr=False)
+    heads: Mapping[str, Head] = field(repr=False)
     about: dict[str, Any] = field(repr=False)
+    extractors: tuple[Extractor, ...] = field(default=(), repr=False)
 
-    def with_features(self, features: str) -> "Recognizer":
-        """The same model, finding its feature set under another name, such as a Whisper folder on this machine."""
-        return replace(self, features=features)
+    def with_features(self, features: str | Extractor) -> "Recognizer":
+        """The same model, with your own extractor, or its set under another name, such as a Whisper folder here."""
+        if isinstance(features, Extractor):
+            return replace(self, features=features.name, extractors=(features,))
+        return replace(self, features=features, extractors=())
 
     @cached_property
     def _extractors(self) -> list[Extractor]:
@@ -62,39 +59,29 @@ class Recognizer:
             raise InputError(
                 "the model was trained on a feature table. Give a table, or name its features with --features"
             )
-        extractors = find_extractors(name)
+        extractors = list(self.extractors) or find_extractors(name)
         checksums = tuple(extractor.checksum for extractor in extractors)
         if column_names(extractors) != self.columns or (self.checksums and checksums != self.checksums):
             raise InputError(f"{name} is not the feature set that the model was trained on, or it has been changed")
         return extractors
 
-    @cached_property
-    def _on_device(self) -> dict[str, RidgeState]:
-        return {}
-
-    def _check_mode(self, mode: str) -> None:
+    def _head(self, mode: str) -> Head:
         check_modes([mode])
-        if mode not in self.heads:
-            raise InputError(
-                f"the model has no {mode} mode: its training speakers kept to few classes each, so that equalising "
-                "them erased the label. Use per-clip"
-            )
+        if mode in self.heads:
+            return self.heads[mode]
+        raise InputError(
+            "the model has no per-clip mode, as its pipeline normalises speakers. Use per-speaker"
+            if mode == "per-clip"
+            else "the model has no per-speaker mode: its training speakers kept to few classes each, so that "
+            "equalising them erased the label. Use per-clip"
+        )
 
     def probabilities(self, x: np.ndarray, mode: str = "per-clip") -> np.ndarray:
         """Class probabilities for rows of features. For `per-speaker`, they must have been through `cshe` already."""
-        self._check_mode(mode)
-        x = np.asarray(x, np.float32)
+        head, x = self._head(mode), np.asarray(x, np.float32)
         if x.ndim != 2 or x.shape[1] != len(self.columns) or not np.isfinite(x).all():
             raise InputError(f"the features must be finite and shaped (clips, {len(self.columns)}), not {x.shape}")
-        if mode not in self._on_device:
-            self._on_device[mode] = jax.device_put(self.heads[mode])
-        size = 1 if len(x) == 1 else _CLIPS_A_BLOCK
-        result = np.empty((len(x), len(self.classes)), np.float32)
-        for start in range(0, len(x), size):
-            block = x[start : start + size]
-            padded = np.pad(block, ((0, size - len(block)), (0, 0)))
-            result[start : start + size] = np.asarray(_probabilities(self._on_device[mode], padded))[: len(block)]
-        return result
+        return head.probabilities(x)
 
     def predict_signal(self, samples: np.ndarray, rate: int) -> dict[str, float]:
         """Each class's probability for one clip in memory, as integers or floats at any rate."""
@@ -128,13 +115,13 @@ class Recognizer:
                 seconds and than every training clip is cut into windows as long as the median training clip.
             skip_unreadable: Leave out clips that cannot be read, and list them in the result's `attrs["skipped"]`.
         """
-        self._check_mode(mode if enrolment is None else "per-speaker")
-        shares = self._prior(prior)
+        mode = mode if enrolment is None else "per-speaker"
+        head, shares = self._head(mode), self._prior(prior)
         dataset = self._dataset(source, window, skip_unreadable)
         if enrolment is not None:
-            x, mode = enrolled(dataset, self._dataset(enrolment, window, skip_unreadable)), "per-speaker"
+            x = enrolled(head, dataset, self._dataset(enrolment, window, skip_unreadable))
         else:
-            x = dataset.x if mode == "per-clip" else equalised(dataset)
+            x = dataset.x if mode == "per-clip" else head.equalised(dataset.x, speaker_numbers(dataset))
         found = self.probabilities(x, mode)
         found = found if shares is None else shift_prior(found.astype(float), shares)
         clips = dataset.corpus.clips
@@ -167,9 +154,10 @@ class Recognizer:
         elif self._reads_table(corpus := as_corpus(source, Wanted(known_features=self.columns))):
             dataset = extract(corpus)
         else:
-            name = "+".join(extractor.name for extractor in self._extractors)
             corpus = self._windowed(corpus.without_table(), window)
-            return extract(corpus, name, skip_unreadable=skip_unreadable, cache=len(corpus) >= _FEWEST_CLIPS_TO_CACHE)
+            return extract(
+                corpus, self._extractors, skip_unreadable=skip_unreadable, cache=len(corpus) >= _FEWEST_CLIPS_TO_CACHE
+            )
         if dataset.columns == self.columns:
             return dataset
         positions = {name: at for at, name in enumerate(dataset.columns)}

@@ -7,8 +7,7 @@ import pytest
 
 import serjax
 from serjax import Job, Task, run
-from serjax.learners import runner
-from serjax.learners.checkpoint import Checkpoint
+from serjax.engine.checkpoint import Checkpoint
 from tests.toys import blobs
 
 TRACES = []
@@ -48,12 +47,40 @@ def test_folds_seeds_and_settings_share_one_program_and_equal_a_plain_loop(devic
         assert outcome.info["labels_seen"] == task.data.mask.sum()
 
 
-def test_chunks_of_vmapped_jobs_as_on_an_accelerator_give_the_same_scores(monkeypatch):
-    jobs = [Job(learner, task) for learner in (serjax.LinearSVM(), serjax.NaiveBayes()) for task in folds(blobs(), 5)]
-    expected = run(jobs, devices=jax.devices()[:1])
-    monkeypatch.setattr("serjax.learners.program._chunk", lambda *_: 2)
-    for found, plain in zip(run(jobs, devices=jax.devices()[:1]), expected):
-        np.testing.assert_allclose(found.scores, plain.scores, atol=2e-3, rtol=1e-3)
+def test_jobs_take_several_calls_where_one_would_pass_the_budget_and_one_too_large_is_refused():
+    jobs, device = (
+        [Job(Centroids(0.1), task) for seed in range(4) for task in folds(blobs(seed=seed))],
+        jax.devices()[:1],
+    )
+    expected = run(jobs, devices=device)
+    found = run(jobs, devices=device, memory=expected[0].memory // 2)
+    assert max(outcome.memory for outcome in found) <= expected[0].memory // 2
+    np.testing.assert_allclose(np.vstack([o.scores for o in found]), np.vstack([o.scores for o in expected]), rtol=1e-5)
+    with pytest.raises(serjax.InputError, match="one fit of Centroids needs"):
+        run(jobs, memory=1000)
+
+
+def test_each_matrix_is_normalised_once_and_the_kept_state_gives_the_scores():
+    class Counted(serjax.ZScore):
+        def fit(self, data):
+            TRACES.append("normalised")
+            return super().fit(data)
+
+    TRACES.clear()
+    tasks = folds(blobs())
+    jobs = [Job(serjax.Pipeline([Counted()], Centroids(noise)), task) for noise in (0.0, 0.1) for task in tasks]
+    for job, outcome in zip(jobs, run(jobs)):
+        np.testing.assert_allclose(
+            outcome.learner.predict(outcome.state, job.task.data.x[job.task.test]), outcome.scores, rtol=1e-5
+        )
+    assert TRACES.count("normalised") == len(tasks)
+
+
+def test_test_rows_are_indices_in_range_or_a_mask():
+    assert Task(blobs(), np.arange(140) % 70 == 3).test.tolist() == [3, 73]
+    for wrong in ([140], [-1], [0.5], [True, False], [[1]]):
+        with pytest.raises(serjax.InputError, match="mask of its 140 clips"):
+            Task(blobs(), np.array(wrong))
 
 
 def test_one_job_splits_its_members_among_the_devices():
@@ -84,7 +111,7 @@ def test_scores_that_are_not_numbers_stop_the_run():
 
 
 def test_only_unfinished_or_damaged_parts_are_run_again(tmp_path, monkeypatch):
-    monkeypatch.setattr(runner, "_BYTES_A_CALL", 1)
+    monkeypatch.setattr("serjax.engine.matrices._MOST_BYTES_A_TURN", 1)
     jobs, checkpoint = [Job(Centroids(0.1), folds(blobs(seed=seed))[0]) for seed in range(3)], Checkpoint(tmp_path, "a")
     expected = run(jobs, checkpoint=checkpoint)
     lost, damaged, _ = tmp_path.iterdir()

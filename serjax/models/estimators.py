@@ -3,7 +3,6 @@
 import warnings
 from typing import Any, ClassVar, Self
 
-import jax
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, OneToOneFeatureMixin, TransformerMixin
 from sklearn.metrics import balanced_accuracy_score
@@ -16,17 +15,16 @@ from serjax.core.data import Data
 from serjax.core.equalisation import cshe, fit_cshe
 from serjax.core.fusion import FUSIONS
 from serjax.core.mlp import Training
-from serjax.errors import DivergedError
+from serjax.engine.jobs import Job, Task
+from serjax.engine.runner import run
+from serjax.engine.scoring import Scorer
 from serjax.learners.contract import Learner
 from serjax.learners.linear import LinearSVM
 from serjax.learners.networks import MLP, Ensemble, Stacked
-from serjax.learners.normalizers import Standardized
+from serjax.learners.pipeline import Standardized
 
 # Inputs are padded to a few shapes, so that the folds of a search share one compiled program.
 _CLIPS_A_BLOCK, _FEWEST_COLUMNS = 512, 16
-
-_fit = jax.jit(lambda learner, seed, data: learner.fit(jax.random.key(seed), data))
-_predict = jax.jit(lambda learner, state, x: learner.predict(state, x))
 
 
 def _padded(x: np.ndarray, columns: int = 0) -> np.ndarray:
@@ -58,20 +56,17 @@ class _EnsembleEstimator(ClassifierMixin, BaseEstimator):
         groups = 0 * labels if speakers is None else _numbered(speakers, X)
         targets = np.eye(len(self.classes_), dtype=np.float32)[labels]
         data = Data(_padded(X, _FEWEST_COLUMNS), _padded(targets), _padded(np.ones(len(X), bool)), _padded(groups))
-        self.learner_ = Standardized(learner).plan(data)
         seed = check_random_state(self.random_state).randint(2**31 - 1)
-        self.state_, info = jax.device_get(_fit(self.learner_, seed, data))
-        if any(np.isnan(leaf).any() for leaf in jax.tree.leaves(self.state_)):
-            del self.state_
-            raise DivergedError("the fit diverged. Lower learning_rate")
-        self.subsets_ = (info["ensemble"] if isinstance(info, dict) else info).subsets[:, : len(X)]
+        (fit,) = run([Job(Standardized(learner), Task(data, np.arange(1)), seed)])
+        self.learner_, self.state_ = fit.learner, fit.state
+        self.subsets_ = next(found for name, found in fit.info.items() if name.endswith("subsets"))[:, : len(X)]
         return self
 
     def _scores(self, X: Any) -> np.ndarray:
         check_is_fitted(self, "state_")
         X = validate_data(self, X, dtype=np.float32, reset=False)
-        blocks = _padded(X, _FEWEST_COLUMNS).reshape(-1, _CLIPS_A_BLOCK, max(X.shape[1], _FEWEST_COLUMNS))
-        return np.concatenate([_predict(self.learner_, self.state_, block) for block in blocks], dtype=float)[: len(X)]
+        wide = np.pad(X, ((0, 0), (0, max(0, _FEWEST_COLUMNS - X.shape[1]))))
+        return Scorer(self.learner_, self.state_)(wide).astype(float)  # type: ignore[arg-type]
 
     def _probabilities(self, X: Any) -> np.ndarray:
         probabilities = np.exp(self._scores(X))
@@ -178,9 +173,11 @@ class CSHETransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         if speakers is not None:
             return np.asarray(cshe(X, _numbered(speakers, X), self.reference_), X.dtype)
         if self.needs_speakers_:
+            # A search would turn this error into a warning, score every candidate NaN and return the first.
+            warnings.filterwarnings("error", "(?s)Scoring failed.*CSHETransformer was fitted with speakers")
             raise ValueError(
                 "CSHETransformer was fitted with speakers, so transform needs them too. In a search, enable metadata "
-                "routing and leave scoring unset: named scorers do not pass speakers on"
+                "routing and leave scoring unset, which scores UA: named scorers do not pass speakers on"
             )
         warnings.warn("CSHETransformer got no speakers, so it equalises nothing", stacklevel=2)
         return X.copy()

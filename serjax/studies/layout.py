@@ -1,8 +1,8 @@
-"""A table as rows of text, before any format is chosen."""
+"""Tables and charts as data, before any format is chosen."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
@@ -23,6 +23,19 @@ class Table:
     footer: str = ""
 
 
+class Chart(NamedTuple):
+    """What to draw. `name` is the stem of its files.
+
+    The kind `bars` takes `{"labels": [...], "series": {name: values}, "unit": text}`, and `curves` takes
+    `{"x": text, "y": text, "series": {name: the values of each seed, for x = 1, 2, ...}}`.
+    """
+
+    name: str
+    caption: str
+    kind: str
+    data: Any
+
+
 class Figures:
     """The rows of a results table as text, by their keys."""
 
@@ -30,9 +43,16 @@ class Figures:
         self.rows = {tuple(row[: len(results.key_names)]): row for row in results.table.itertuples(index=False)}
 
     def short(self, keys: "Keys") -> str:
+        """UA alone."""
         return f"{self.rows[keys].ua:.1f}" if keys in self.rows and self.rows[keys].seeds else "-"
 
+    def others(self, keys: "Keys") -> list[str]:
+        """WA and macro F1."""
+        row = self.rows[keys]
+        return [f"{figure:.1f}" if row.seeds else "-" for figure in (row.wa, row.macro_f1)]
+
     def full(self, keys: "Keys") -> str:
+        """UA with its spread over seeds and its interval."""
         if keys not in self.rows:
             return "-"
         row = self.rows[keys]

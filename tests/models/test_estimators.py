@@ -30,6 +30,10 @@ def test_a_grid_search_routes_speakers_through_a_pipeline():
         assert search.best_score_ > 0.75
         with pytest.raises(ValueError, match="transform needs them too"):
             search.predict(x)
+        with pytest.raises(UserWarning, match="leave scoring unset"):
+            sklearn.clone(search).set_params(scoring="balanced_accuracy", error_score=np.nan).fit(
+                x, labels, groups=speakers, speakers=speakers
+            )
     numbers = np.unique(speakers, return_inverse=True)[1]
     np.testing.assert_array_equal(search.best_estimator_[0].transform(x, speakers), cshe(x, numbers, fit_cshe(x)))
 

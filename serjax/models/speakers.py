@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 
-import jax
 import numpy as np
 import pandas as pd
 
-from serjax.core.equalisation import cshe, cshe_enrolled
 from serjax.errors import InputError, listing
 from serjax.features.extract import Dataset
+from serjax.models.head import Head
 
 FEWEST_CLIPS_A_SPEAKER = 5
 
@@ -24,13 +23,13 @@ def _check_enough(speakers: np.ndarray, needed: Sequence[str], what: str) -> Non
         )
 
 
-def equalised(dataset: Dataset) -> np.ndarray:
+def speaker_numbers(dataset: Dataset) -> np.ndarray:
     names, numbers = np.unique(dataset.corpus.speakers, return_inverse=True)
     _check_enough(dataset.corpus.speakers, names.tolist(), "clips")
-    return np.asarray(cshe(dataset.x, numbers))
+    return numbers.astype(np.int32)
 
 
-def enrolled(dataset: Dataset, enrolment: Dataset) -> np.ndarray:
+def enrolled(head: Head, dataset: Dataset, enrolment: Dataset) -> np.ndarray:
     """If neither side names speakers, or the enrolment names just one, it stands for the speaker of every clip."""
     theirs = (
         enrolment.corpus.speakers if "speaker" in enrolment.corpus.clips else np.full(len(enrolment), "the enrolled")
@@ -42,7 +41,5 @@ def enrolled(dataset: Dataset, enrolment: Dataset) -> np.ndarray:
     else:
         raise InputError("with several speakers, both the clips and the enrolment must say who speaks")
     _check_enough(theirs, np.unique(ours).tolist(), "enrolment clips")
-    x = np.empty_like(dataset.x)
-    for speaker in np.unique(ours):
-        x[ours == speaker] = jax.jit(cshe_enrolled)(dataset.x[ours == speaker], enrolment.x[theirs == speaker])
-    return x
+    parts = [head.enrolled(dataset.x[ours == name], enrolment.x[theirs == name]) for name in np.unique(ours)]
+    return np.concatenate(parts)[np.argsort(np.argsort(ours, kind="stable"))]

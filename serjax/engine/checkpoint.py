@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from serjax.archives import DamagedArchive, read_npz
+from serjax.engine.jobs import Outcome
 from serjax.files import atomic_path
 from serjax.hosts import from_first_host, host_share
-from serjax.learners.jobs import Outcome
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Checkpoint:
         if host_share()[0]:
             return
         arrays: dict[str, Any] = {}
-        for number, (scores, info) in outcomes.items():
+        for number, (scores, info, *_) in outcomes.items():
             for kind, named in (("scores", scores if isinstance(scores, dict) else {"": scores}), ("info", info)):
                 arrays |= {f"{number}:{kind}:{name}": array for name, array in named.items()}
         with atomic_path(self.folder / f"{self.fingerprint}.{uuid.uuid4().hex}.npz") as path, path.open("wb") as stream:

@@ -1,7 +1,10 @@
-"""Tables 1 and 4 of Schuller et al., and the summary over normalisations."""
+"""Tables 1 and 4 of Schuller et al., the summary over normalisations, and Figure 1."""
 
-from serjax.reports.layout import Figures, Table
-from serjax.studies.results import Results
+from typing import Any
+
+from serjax.studies.charts import error_charts
+from serjax.studies.layout import Chart, Figures, Table
+from serjax.studies.results import Keys, Results
 
 _STRATEGIES = ("avg", "vote", "pool")
 
@@ -16,7 +19,8 @@ def caveat(normalization: str) -> str:
     return f"Normalisation: {normalization} ({remark})"
 
 
-def cross_corpus_tables(results: Results, figures: Figures) -> list[Table]:
+def cross_corpus_tables(results: Results) -> list[Table]:
+    figures = Figures(results)
     by_normalization = [_table4(results, figures, name) for name in distinct(results, "normalization")]
     return [_table1(results), *by_normalization, *_summaries(results, figures)]
 
@@ -70,3 +74,45 @@ def _summaries(results: Results, figures: Figures) -> list[Table]:
         title = "Mean UA over the test corpora, by normalisation (* uses the test corpus's unlabelled clips)"
         tables.append(Table(f"summary-{'-'.join(shown)}", title, ["", *(n + "*" * (n != "none") for n in shown)], rows))
     return tables
+
+
+def cross_corpus_charts(results: Results) -> list[Chart]:
+    targets, tests, learners = (distinct(results, key) for key in ("target", "test", "learner"))
+    normalizations, learners = distinct(results, "normalization"), [name for name in learners if name != "all"]
+    found = []
+    for normalization in normalizations:
+        table = results.table[results.table["normalization"] == normalization]
+        points: dict[str, dict[str, list[Any]]] = {target: {} for target in targets}
+        for row in table[table["test"].isin(tests) & table["learner"].isin(learners)].itertuples():
+            points[row.target].setdefault(row.strategy, []).append(
+                (row.ua, tests.index(row.test), learners.index(row.learner))
+            )
+        caption = f"Figure 1. UA on each test corpus. {caveat(normalization)}"
+        name = "figure1" if normalization == normalizations[0] else f"figure1-{normalization}"
+        found.append(
+            Chart(
+                name,
+                caption,
+                "strategies",
+                {
+                    "tests": tests,
+                    "learners": learners,
+                    "points": points,
+                    "title": caveat(normalization),
+                },
+            )
+        )
+    counts = {
+        f"{target} {sign}": [corpus[target][at] for corpus in results.run["overview"]]
+        for target in targets
+        for at, sign in enumerate("-+")
+    }
+    found.append(
+        Chart("class-balance", "The class balance", "bars", {"labels": tests, "series": counts, "unit": "clips"})
+    )
+    last = [keys[-1] for keys in results.cells][-1]
+    shown: dict[str, list[Keys]] = {
+        f"{target}: {learners[0]} pool, {last}": [(target, test, learners[0], "pool", "", last) for test in tests]
+        for target in targets
+    }
+    return found + error_charts(results, shown)

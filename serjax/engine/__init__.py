@@ -1,0 +1,1 @@
+"""Fitting jobs: devices, hosts, the memory budget and checkpoints."""

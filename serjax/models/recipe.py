@@ -1,0 +1,94 @@
+"""The learners that `train` fits and `evaluate` measures, by name, and their two modes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from serjax.corpora.corpus import VOTES, Corpus
+from serjax.corpora.labels import canonical, rename_classes
+from serjax.errors import InputError, listing
+from serjax.features.extract import Dataset, check_same_features
+from serjax.features.whisper import is_before_context
+from serjax.learners.bayes import NaiveBayes
+from serjax.learners.contract import Learner
+from serjax.learners.forest import RandomForest
+from serjax.learners.linear import LinearSVM
+from serjax.learners.networks import MLP, Ensemble, Stacked
+from serjax.learners.normalizers import CSHE
+from serjax.learners.pipeline import Pipeline, scaled
+from serjax.learners.ridge import KernelRidge
+
+MODES = ("per-clip", "per-speaker")
+RECOGNIZER = "recognizer"
+SECOND_PAPER: dict[str, Learner] = {
+    "svm": LinearSVM(0.05, unit_range=True, upsample=True),
+    "rf": RandomForest(),
+    "nb": NaiveBayes(),
+    "ridge": KernelRidge((1.0,), gamma=0.25, relevance=0.0, calibrated=False),
+}
+_FIRST_PAPER: dict[str, Learner] = {
+    "mlp": MLP(weighted=True),
+    "ensemble": Ensemble(),
+    "stack-svm": Stacked(),
+    "stack-mlp": Stacked(MLP(weighted=True)),
+}
+
+
+def check_modes(modes: Sequence[str]) -> None:
+    if not modes or not set(modes) <= set(MODES):
+        raise InputError(f"the mode must be per-clip or per-speaker, not {listing(modes) or 'none'}")
+
+
+def check_learner_name(learner: str | Learner) -> None:
+    names = (RECOGNIZER, *SECOND_PAPER, *_FIRST_PAPER)
+    if isinstance(learner, str) and learner not in names:
+        raise InputError(f"there is no learner {learner!r}. Choose from {listing(names, 20)}")
+
+
+def pipelines(learner: str | Learner, columns: Sequence[str]) -> dict[str, Pipeline]:
+    """The learner in each mode. One that normalises by other clips itself has only `per-speaker`."""
+    check_learner_name(learner)
+    if learner == RECOGNIZER:
+        emphasis = 1 - np.array([is_before_context(name) for name in columns], np.float32)
+        clip = KernelRidge(emphasis=emphasis if emphasis.any() else 1 + emphasis)
+        # Equalised speakers are alike, so calibration may learn more from each.
+        return dict(zip(MODES, (scaled(clip), scaled(clip.replace(shrinkage=3.0), [CSHE("normal")]))))
+    equaliser = CSHE("pooled" if isinstance(learner, str) and learner in _FIRST_PAPER else "normal")
+    plain = (SECOND_PAPER | _FIRST_PAPER)[learner] if isinstance(learner, str) else learner
+    if any(step.within for step in scaled(plain).normalizers):
+        return {"per-speaker": scaled(plain)}
+    return dict(zip(MODES, (scaled(plain), scaled(plain, [equaliser]))))
+
+
+def describe_recipe(learner: str | Learner, columns: Sequence[str]) -> str:
+    if learner == RECOGNIZER:
+        return "relevance-weighted kernel ridge, tuned and calibrated on held-out training speakers"
+    return next(iter(pipelines(learner, columns).values())).describe()
+
+
+def has_votes(corpus: Corpus) -> bool:
+    return any(VOTES + label in corpus.clips for label in corpus.classes)
+
+
+def combined(datasets: Sequence[Dataset]) -> Dataset:
+    """One dataset in which each class has one spelling, and speakers of different corpora stay different."""
+    if len(datasets) == 1:
+        return datasets[0]
+    check_same_features(datasets)
+    corpora = [
+        rename_classes(dataset.corpus, {label: canonical(label) for label in dataset.corpus.classes})
+        for dataset in datasets
+    ]
+    clips = pd.concat(
+        [
+            corpus.clips.assign(speaker=np.char.add(f"{corpus.name}/", corpus.speakers), source=at)
+            for at, corpus in enumerate(corpora)
+        ],
+        ignore_index=True,
+    )
+    notes = tuple(note for corpus in corpora for note in corpus.notes)
+    corpus = Corpus("+".join(corpus.name for corpus in corpora), clips, None, notes, any(c.synthetic for c in corpora))
+    x, audio = (np.concatenate([getattr(dataset, part) for dataset in datasets]) for part in ("x", "audio"))
+    return replace(datasets[0], corpus=corpus, x=x, audio=audio)

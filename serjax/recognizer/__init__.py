@@ -1,1 +1,0 @@
-"""The default recipe: fit, save, load and predict. Also the scikit-learn estimators."""
