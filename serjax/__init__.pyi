@@ -1,24 +1,24 @@
 from . import core
-from .core.bootstrap import bootstrap_ua
-from .core.calibration import calibration_error, fit_calibration, shift_prior
-from .core.clustering import kmeans
 from .core.data import Data, make_data
-from .core.ensemble import fit_ensemble, member_log_probs, out_of_fold_representation, representation
-from .core.equalisation import CSHEReference, cshe, cshe_enrolled, fit_cshe
-from .core.fusion import fuse_avg, fuse_log, fuse_max
-from .core.mel import log_mel
-from .core.metrics import confusion_matrix, macro_f1, recalls, unweighted_accuracy, weighted_accuracy
-from .core.mlp import Training, mlp_log_probs, train_mlp
-from .core.naive_bayes import fit_naive_bayes, naive_bayes_log_probs
-from .core.oversampling import smote, smote_count
+from .core.encoders.whisper import WhisperShape, whisper_embedding, whisper_states
+from .core.models.ensemble import fit_ensemble, member_log_probs, out_of_fold_representation, representation
+from .core.models.mlp import Training, mlp_log_probs, train_mlp
+from .core.models.naive_bayes import fit_naive_bayes, naive_bayes_log_probs
+from .core.models.ridge import RidgeLayout, fit_ridge, ridge_scores
+from .core.models.svm import fit_svm, svm_margins, svm_scores
+from .core.normalization.equalisation import CSHEReference, cshe, cshe_enrolled, fit_cshe
+from .core.normalization.scaling import Scaling, fit_zscore, zscore_within
 from .core.parallel import sharded
-from .core.ridge import RidgeLayout, fit_ridge, ridge_scores
-from .core.scaling import Scaling, fit_zscore, zscore_within
-from .core.subsets import balanced_subsets, member_count, subsample, subset_size
-from .core.svm import fit_svm, svm_margins, svm_scores
-from .core.voting import confidence_vote, majority_vote, similarity_weights, two_stage_vote
-from .core.weights import inverse_frequency_weights, upsampling_weights
-from .core.whisper import WhisperShape, whisper_embedding, whisper_states
+from .core.resampling.clustering import kmeans
+from .core.resampling.oversampling import smote, smote_count
+from .core.resampling.subsets import balanced_subsets, member_count, subsample, subset_size
+from .core.resampling.weights import inverse_frequency_weights, upsampling_weights
+from .core.scoring.bootstrap import bootstrap_ua
+from .core.scoring.calibration import calibration_error, fit_calibration, shift_prior
+from .core.scoring.fusion import fuse_avg, fuse_log, fuse_max
+from .core.scoring.metrics import confusion_matrix, macro_f1, recalls, unweighted_accuracy, weighted_accuracy
+from .core.scoring.voting import confidence_vote, majority_vote, similarity_weights, two_stage_vote
+from .core.signal.mel import log_mel
 from .corpora.corpus import Corpus
 from .corpora.dimensions import with_dimension
 from .corpora.load import load_corpus

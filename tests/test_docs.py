@@ -1,5 +1,6 @@
 """The docs' examples and the experiment scripts run, and the docs' links lead somewhere."""
 
+import inspect
 import re
 import runpy
 import shlex
@@ -98,3 +99,9 @@ def test_a_study_of_ones_own_is_cached_printed_saved_loaded_and_compared(manifes
     # Without the script's classes, the run still opens.
     assert main(["compare", str(tmp_path / "run")]) == 0
     assert "normalizer" in serjax.format_results(serjax.load_results(tmp_path / "run"))
+
+
+def test_every_core_function_documents_its_arguments_its_result_and_an_example():
+    for function in (getattr(serjax.core, name) for name in serjax.core.__all__ if name.islower()):
+        parts = ["Returns:", ">>>", *(f" {name}: " for name in inspect.signature(function).parameters)]
+        assert [part for part in parts if part not in function.__doc__] == [], function.__name__

@@ -18,7 +18,7 @@ def imports(path):
 
 def test_a_folder_imports_only_the_folders_before_it():
     for rank, layer in enumerate(LAYERS):
-        for path in (Path(serjax.__file__).parent / layer).glob("[!_]*.py"):
+        for path in (Path(serjax.__file__).parent / layer).rglob("[!_]*.py"):
             for parts in (module.split(".") for module in imports(path)):
                 if parts[0] == "serjax" and len(parts) > 1:
                     assert parts[1] not in LAYERS[rank + 1 :], path

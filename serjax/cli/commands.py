@@ -4,7 +4,7 @@ import sys
 import tempfile
 from argparse import Namespace
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -62,7 +62,8 @@ def _study(arguments: Namespace, study: Callable[[], "Results"], out: Path | str
                 serjax.save_results(results, out, overwrite=arguments.overwrite, report=not arguments.no_report)
         finally:
             if host_share()[0] == 0:
-                print(serjax.format_results(results))
+                with suppress(BrokenPipeError):  # It must not hide a failure to save.
+                    print(serjax.format_results(results))
 
 
 def ensemble(arguments: Namespace) -> None:

@@ -1,23 +1,23 @@
-from .bootstrap import bootstrap_ua
-from .calibration import calibration_error, fit_calibration, shift_prior
-from .clustering import kmeans
 from .data import Data, make_data
-from .ensemble import fit_ensemble, member_log_probs, out_of_fold_representation, representation
-from .equalisation import CSHEReference, cshe, cshe_enrolled, fit_cshe
-from .fusion import fuse_avg, fuse_log, fuse_max
-from .mel import log_mel
-from .metrics import confusion_matrix, macro_f1, recalls, unweighted_accuracy, weighted_accuracy
-from .mlp import Training, mlp_log_probs, train_mlp
-from .naive_bayes import fit_naive_bayes, naive_bayes_log_probs
-from .oversampling import smote, smote_count
+from .encoders.whisper import WhisperShape, whisper_embedding, whisper_states
+from .models.ensemble import fit_ensemble, member_log_probs, out_of_fold_representation, representation
+from .models.mlp import Training, mlp_log_probs, train_mlp
+from .models.naive_bayes import fit_naive_bayes, naive_bayes_log_probs
+from .models.ridge import RidgeLayout, fit_ridge, ridge_scores
+from .models.svm import fit_svm, svm_margins, svm_scores
+from .normalization.equalisation import CSHEReference, cshe, cshe_enrolled, fit_cshe
+from .normalization.scaling import fit_zscore, zscore_within
 from .parallel import sharded
-from .ridge import RidgeLayout, fit_ridge, ridge_scores
-from .scaling import fit_zscore, zscore_within
-from .subsets import balanced_subsets, member_count, subsample, subset_size
-from .svm import fit_svm, svm_margins, svm_scores
-from .voting import confidence_vote, majority_vote, similarity_weights, two_stage_vote
-from .weights import inverse_frequency_weights, upsampling_weights
-from .whisper import WhisperShape, whisper_embedding, whisper_states
+from .resampling.clustering import kmeans
+from .resampling.oversampling import smote, smote_count
+from .resampling.subsets import balanced_subsets, member_count, subsample, subset_size
+from .resampling.weights import inverse_frequency_weights, upsampling_weights
+from .scoring.bootstrap import bootstrap_ua
+from .scoring.calibration import calibration_error, fit_calibration, shift_prior
+from .scoring.fusion import fuse_avg, fuse_log, fuse_max
+from .scoring.metrics import confusion_matrix, macro_f1, recalls, unweighted_accuracy, weighted_accuracy
+from .scoring.voting import confidence_vote, majority_vote, similarity_weights, two_stage_vote
+from .signal.mel import log_mel
 
 __all__ = [
     "CSHEReference",

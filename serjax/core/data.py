@@ -68,6 +68,16 @@ def make_data(x: Any, labels: Any, classes: int, *, speakers: Any = None, mask: 
 
     An unmasked label outside `range(classes)` is an error or, under `jit`, gives targets of NaN.
 
+    Args:
+        x: Features, one row a clip.
+        labels: Each clip's class, from 0.
+        classes: How many there are. It is static.
+        speakers: An integer for each speaker.
+        mask: False for clips not to learn from.
+
+    Returns:
+        Data with one-hot targets.
+
     >>> make_data(jnp.zeros((3, 4)), jnp.array([0, 2, 2]), classes=3).counts
     Array([1, 0, 2], dtype=int32)
     """

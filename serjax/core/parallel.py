@@ -21,6 +21,16 @@ def sharded(devices: Sequence[Any] | None = None) -> AbstractContextManager[Any]
     """A context in which an ensemble's members are split among these devices (by default, all).
 
     Outside it, the core never moves an array to another device. Enter it outside `jax.jit`.
+
+    Args:
+        devices: By default, all.
+
+    Returns:
+        A context manager.
+
+    >>> with sharded(jax.devices()[:1]):
+    ...     jax.sharding.get_abstract_mesh().size
+    1
     """
     return jax.set_mesh(device_mesh(devices))
 

@@ -15,7 +15,7 @@ from jaxtyping import ArrayLike, PyTree
 from serjax.core.arrays import fold_blocks, set_rows, take
 from serjax.core.data import Data
 from serjax.core.parallel import AXIS, aligned_stack, device_mesh, map_leading
-from serjax.core.subsets import FEWEST_MEMBERS
+from serjax.core.resampling.subsets import FEWEST_MEMBERS
 from serjax.engine.hardware import Hardware
 from serjax.engine.jobs import Job
 from serjax.errors import InputError

@@ -36,14 +36,16 @@ def same_recordings(datasets: Sequence["Dataset"]) -> np.ndarray:
 def _places(dataset: "Dataset", number: int) -> pd.DataFrame:
     """Where each clip lies in which file. A table's names, unlike paths, hold only within it."""
     clips = dataset.corpus.clips
-    start = clips.get("start", 0.0)
+    start = clips["start"].fillna(0.0) if "start" in clips else 0.0
     whole = start + pd.Series(dataset.audio["seconds"], clips.index).replace(0, np.inf)
     return pd.DataFrame(
         {
             "file": clips["path"] if "path" in clips else f"{number} " + clips["file"],
             "start": start,
             "end": clips["end"].fillna(whole) if "end" in clips else whole,
-            COPY_OF: f"{number} " + clips[COPY_OF].astype(str).replace("", None) if COPY_OF in clips else None,
+            COPY_OF: f"{number} " + clips[COPY_OF].fillna("").astype(str).replace("", None)
+            if COPY_OF in clips
+            else None,
         }
     )
 

@@ -1,6 +1,7 @@
 """What every feature set implements, and decoding a batch of clips for one."""
 
 import inspect
+import pickle
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -64,7 +65,10 @@ class Extractor:
         """A digest of the weights or settings, by which a model knows its features. By default, of the attributes."""
         import joblib
 
-        return joblib.hash(vars(self)) if vars(self) else ""
+        try:
+            return joblib.hash(vars(self))
+        except (pickle.PicklingError, TypeError):
+            return ""
 
     @property
     def fingerprint(self) -> str:
@@ -76,7 +80,7 @@ class Extractor:
             source = Path(inspect.getfile(type(self).embed)).read_bytes()
         except (OSError, TypeError):
             return ""
-        return f"{type(self).__qualname__} {digest(source).hex()} {self.checksum}"
+        return f"{type(self).__qualname__} {digest(source).hex()} {checksum}" if (checksum := self.checksum) else ""
 
     def stream(self, clips: Sequence[Clip]) -> Iterator[Batch]:
         """Batches in any order. By default, threads decode the next clips while `embed` works on the last."""

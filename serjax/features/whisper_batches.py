@@ -9,9 +9,9 @@ import jax
 import numpy as np
 from jax.sharding import NamedSharding, PartitionSpec
 
-from serjax.core.mel import HOP
+from serjax.core.encoders.whisper import SAMPLES_A_FRAME, WhisperShape, whisper_embedding
 from serjax.core.parallel import AXIS, device_mesh, map_leading
-from serjax.core.whisper import SAMPLES_A_FRAME, WhisperShape, whisper_embedding
+from serjax.core.signal.mel import HOP
 from serjax.features.whisper_weights import load_whisper
 
 # In frames of 20 ms. Each length is one compiled program, and the gaps between them are padding.

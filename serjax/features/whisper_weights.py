@@ -13,7 +13,7 @@ from serjax.files import PathLike
 from serjax.progress import log
 
 if TYPE_CHECKING:
-    from serjax.core.whisper import WhisperShape
+    from serjax.core.encoders.whisper import WhisperShape
 
 _SIZES = (
     "num_mel_bins",
@@ -87,8 +87,8 @@ def load_whisper(name: PathLike) -> tuple["WhisperShape", dict[str, Any]]:
     Args:
         name: `whisper-tiny`, `whisper-base` or any other size, a hub repository, or a local folder.
     """
+    from serjax.core.encoders.whisper import WhisperShape
     from serjax.core.parallel import aligned_stack
-    from serjax.core.whisper import WhisperShape
 
     folder = find_checkpoint(name)
     shape = WhisperShape(*read_sizes(folder))

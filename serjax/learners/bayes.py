@@ -7,9 +7,9 @@ import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
 from serjax.core.data import Data
-from serjax.core.naive_bayes import NaiveBayesState, fit_naive_bayes, naive_bayes_log_probs
-from serjax.core.sorting import count_distinct
-from serjax.core.weights import upsampling_weights
+from serjax.core.models.naive_bayes import NaiveBayesState, fit_naive_bayes, naive_bayes_log_probs
+from serjax.core.normalization.sorting import count_distinct
+from serjax.core.resampling.weights import upsampling_weights
 from serjax.learners.contract import Learner, static
 
 

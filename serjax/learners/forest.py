@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import PRNGKeyArray
 
 from serjax.core.data import Data
-from serjax.core.weights import upsampling_weights
+from serjax.core.resampling.weights import upsampling_weights
 from serjax.learners.contract import Learner, static
 from serjax.learners.trees import Level, grow_tree, leaf_shares
 

@@ -6,8 +6,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
 from serjax.core.data import Data
-from serjax.core.svm import SVMInfo, SVMState, fit_svm, svm_scores
-from serjax.core.weights import inverse_frequency_weights, upsampling_weights
+from serjax.core.models.svm import SVMInfo, SVMState, fit_svm, svm_scores
+from serjax.core.resampling.weights import inverse_frequency_weights, upsampling_weights
 from serjax.learners.contract import Learner, static
 
 

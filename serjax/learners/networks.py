@@ -8,19 +8,19 @@ import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
 from serjax.core.data import Data
-from serjax.core.ensemble import (
+from serjax.core.models.ensemble import (
     EnsembleInfo,
     fit_ensemble,
     member_log_probs,
     out_of_fold_representation,
     representation,
 )
-from serjax.core.fusion import fuse_avg
-from serjax.core.mlp import Params, Training, mlp_log_probs, train_mlp
-from serjax.core.oversampling import smote, smote_count
+from serjax.core.models.mlp import Params, Training, mlp_log_probs, train_mlp
 from serjax.core.randomness import subkey
-from serjax.core.subsets import GROUPINGS, Grouping, member_count, subsample, subset_mass
-from serjax.core.weights import inverse_frequency_weights
+from serjax.core.resampling.oversampling import smote, smote_count
+from serjax.core.resampling.subsets import GROUPINGS, Grouping, member_count, subsample, subset_mass
+from serjax.core.resampling.weights import inverse_frequency_weights
+from serjax.core.scoring.fusion import fuse_avg
 from serjax.errors import InputError
 from serjax.learners.contract import UNPLANNED, Learner, Wrapper, static
 from serjax.learners.linear import LinearSVM

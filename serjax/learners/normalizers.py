@@ -7,8 +7,8 @@ import numpy as np
 from jaxtyping import Array
 
 from serjax.core.data import Data
-from serjax.core.equalisation import CSHEReference, cshe, cshe_enrolled, fit_cshe
-from serjax.core.scaling import Scaling, fit_zscore, zscore_within
+from serjax.core.normalization.equalisation import CSHEReference, cshe, cshe_enrolled, fit_cshe
+from serjax.core.normalization.scaling import Scaling, fit_zscore, zscore_within
 from serjax.errors import InputError
 from serjax.learners.contract import Normalizer, static
 

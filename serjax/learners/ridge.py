@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
 from serjax.core.data import Data
-from serjax.core.ridge import MOST_CLIPS_EXACT, RidgeInfo, RidgeLayout, RidgeState, fit_ridge, ridge_scores
+from serjax.core.models.ridge import MOST_CLIPS_EXACT, RidgeInfo, RidgeLayout, RidgeState, fit_ridge, ridge_scores
 from serjax.learners.contract import UNPLANNED, Learner, static
 
 

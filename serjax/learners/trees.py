@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from serjax.core.sorting import ordered_bits
+from serjax.core.normalization.sorting import ordered_bits
 
 
 class Level(NamedTuple):

@@ -10,15 +10,15 @@ import jax
 import numpy as np
 from flax import struct
 
-from serjax.core.equalisation import CSHEReference
-from serjax.core.fusion import FUSIONS
-from serjax.core.kernel import Space
-from serjax.core.mlp import Training
-from serjax.core.naive_bayes import NaiveBayesState
-from serjax.core.ridge import RidgeLayout, RidgeState
-from serjax.core.scaling import Scaling
-from serjax.core.subsets import Grouping
-from serjax.core.svm import SVMState
+from serjax.core.models.kernel import Space
+from serjax.core.models.mlp import Training
+from serjax.core.models.naive_bayes import NaiveBayesState
+from serjax.core.models.ridge import RidgeLayout, RidgeState
+from serjax.core.models.svm import SVMState
+from serjax.core.normalization.equalisation import CSHEReference
+from serjax.core.normalization.scaling import Scaling
+from serjax.core.resampling.subsets import Grouping
+from serjax.core.scoring.fusion import FUSIONS
 from serjax.errors import InputError
 from serjax.learners.bayes import NaiveBayes
 from serjax.learners.forest import RandomForest

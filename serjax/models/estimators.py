@@ -12,9 +12,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from serjax.core.data import Data
-from serjax.core.equalisation import cshe, fit_cshe
-from serjax.core.fusion import FUSIONS
-from serjax.core.mlp import Training
+from serjax.core.models.mlp import Training
+from serjax.core.normalization.equalisation import cshe, fit_cshe
+from serjax.core.scoring.fusion import FUSIONS
 from serjax.engine.jobs import Job, Task
 from serjax.engine.runner import run
 from serjax.engine.scoring import Scorer

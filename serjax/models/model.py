@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from serjax.core.calibration import shift_prior
+from serjax.core.scoring.calibration import shift_prior
 from serjax.corpora.columns import Wanted
 from serjax.corpora.corpus import Corpus
 from serjax.errors import InputError, listing

@@ -10,9 +10,9 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from serjax.core.kernel import Space
-from serjax.core.ridge import RidgeState
-from serjax.core.scaling import Scaling
+from serjax.core.models.kernel import Space
+from serjax.core.models.ridge import RidgeState
+from serjax.core.normalization.scaling import Scaling
 from serjax.errors import InputError
 from serjax.files import PathLike, atomic_path
 from serjax.learners.normalizers import CSHE

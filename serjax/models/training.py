@@ -8,9 +8,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from serjax.core.calibration import fit_calibration
 from serjax.core.data import Data
-from serjax.core.weights import inverse_frequency_weights
+from serjax.core.resampling.weights import inverse_frequency_weights
+from serjax.core.scoring.calibration import fit_calibration
 from serjax.engine.jobs import Job, Task
 from serjax.engine.runner import run
 from serjax.errors import InputError, listing

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from serjax.core.metrics import mean_recall, recalls
+from serjax.core.scoring.metrics import mean_recall, recalls
 from serjax.studies.intervals import speaker_counts
 from serjax.studies.layout import Chart
 from serjax.studies.results import Keys, Results

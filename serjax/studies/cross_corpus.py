@@ -9,8 +9,8 @@ from typing import Any, ClassVar, NamedTuple
 import jax
 import numpy as np
 
-from serjax.core.scaling import fit_zscore
-from serjax.core.voting import confidence_vote, majority_vote, similarity_weights
+from serjax.core.normalization.scaling import fit_zscore
+from serjax.core.scoring.voting import confidence_vote, majority_vote, similarity_weights
 from serjax.corpora.corpus import DIMENSIONS, Corpus
 from serjax.corpora.dimensions import POLES
 from serjax.errors import InputError, listing

@@ -11,10 +11,10 @@ import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
 from serjax.core.data import Data
-from serjax.core.ensemble import member_log_probs, out_of_fold_representation
-from serjax.core.fusion import FUSIONS
-from serjax.core.mlp import Params, Training
-from serjax.core.subsets import GROUPINGS, member_count, subset_size
+from serjax.core.models.ensemble import member_log_probs, out_of_fold_representation
+from serjax.core.models.mlp import Params, Training
+from serjax.core.resampling.subsets import GROUPINGS, member_count, subset_size
+from serjax.core.scoring.fusion import FUSIONS
 from serjax.engine.jobs import Job, Outcome, Task
 from serjax.errors import InputError, listing
 from serjax.features.extract import Dataset

@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from serjax.core.calibration import calibration_error
-from serjax.core.metrics import recalls
-from serjax.core.weights import inverse_frequency_weights
+from serjax.core.resampling.weights import inverse_frequency_weights
+from serjax.core.scoring.calibration import calibration_error
+from serjax.core.scoring.metrics import recalls
 from serjax.errors import InputError
 from serjax.features.extract import Dataset
 from serjax.files import PathLike

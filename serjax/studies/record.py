@@ -13,7 +13,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from serjax.core.mlp import Training
+from serjax.core.models.mlp import Training
 from serjax.engine.checkpoint import Checkpoint
 from serjax.errors import InputError
 from serjax.features.extract import Dataset

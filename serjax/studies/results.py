@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from serjax.core.metrics import macro_f1, unweighted_accuracy, weighted_accuracy
+from serjax.core.scoring.metrics import macro_f1, unweighted_accuracy, weighted_accuracy
 from serjax.errors import InputError, listing
 from serjax.studies.intervals import FEWEST_SPEAKERS, Resamples
 

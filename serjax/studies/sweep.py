@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from serjax.core.data import deal_speakers
-from serjax.core.mlp import Training
+from serjax.core.models.mlp import Training
 from serjax.engine.jobs import Task
 from serjax.errors import InputError
 from serjax.features.extract import Dataset

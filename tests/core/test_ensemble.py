@@ -6,7 +6,7 @@ from scipy import special, stats
 
 import serjax
 from serjax import Training, member_log_probs, mlp_log_probs, train_mlp
-from serjax.core.ensemble import train_members
+from serjax.core.models.ensemble import train_members
 from tests.toys import blobs
 
 KEY, SHORT = jax.random.key(0), Training(hidden=8, min_steps=60, epochs=1)

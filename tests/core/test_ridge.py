@@ -7,7 +7,7 @@ from sklearn.preprocessing import scale
 
 import serjax
 from serjax import RidgeLayout, fit_ridge, ridge_scores
-from serjax.core.ridge import balanced_mass
+from serjax.core.models.ridge import balanced_mass
 from tests.toys import blobs
 
 fit = jax.jit(fit_ridge, static_argnums=2)

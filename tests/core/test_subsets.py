@@ -5,7 +5,7 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
 
 from serjax import balanced_subsets, kmeans, member_count, subsample, subset_size
-from serjax.core.subsets import GROUPINGS, subset_mass
+from serjax.core.resampling.subsets import GROUPINGS, subset_mass
 from tests.toys import blobs
 
 KEY = jax.random.key(0)

@@ -7,7 +7,7 @@ import pytest
 
 import serjax
 from serjax import core
-from serjax.core.whisper import WhisperEncoder
+from serjax.core.encoders.whisper import WhisperEncoder
 from tests.toys import blobs, toy_dataset
 
 KEY, SHORT = jax.random.key(0), serjax.Training(hidden=4, epochs=1, min_steps=10)

@@ -72,6 +72,7 @@ def test_a_corpus_and_its_own_rounded_table_are_one(manifest, tmp_path):
     table.to_csv(tmp_path / "t.csv", index=False, float_format="%.5g")
     both = [dataset, extract(load_corpus(tmp_path / "t.csv"))]
     assert same_recordings(both).tolist() == [*range(72)] * 2
+    assert sum(serjax.train(*both).about["class_counts"].values()) == 72
     with pytest.raises(InputError, match="in another of the corpora"):
         serjax.cross_corpus_study(both)
 

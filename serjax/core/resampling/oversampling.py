@@ -22,16 +22,40 @@ class _Neighbours(NamedTuple):
 
 
 def smote_count(counts: Int[Array, " classes"]) -> Int[Array, ""]:
-    """How many synthetic clips fill every class that is present to the size of the largest."""
+    """How many synthetic clips fill every class that is present: `sum(max(N) - N_k)`.
+
+    Args:
+        counts: Clips in each class.
+
+    Returns:
+        The capacity that `smote` needs.
+
+    >>> int(smote_count(jnp.array([6, 2, 0])))
+    4
+    """
     return ((counts.max() - counts) * (counts > 0)).sum()
 
 
 def smote(key: PRNGKeyArray, data: Data, capacity: int, neighbours: int = 5) -> Data:
-    """The data with `capacity` more rows, of which `smote_count(data.counts)` are unmasked synthetic clips.
+    """Fills the classes with synthetic clips, each `x + u * (neighbour - x)` for a uniform u.
 
-    Each lies on the line from a random clip to one of its nearest neighbours in the same class. A class with few
-    clips uses the neighbours it has, and a single clip is copied. If `capacity` is too small, every class gets the
-    same share of what it lacks. A synthetic clip keeps the speaker of its starting clip.
+    The neighbour is one of a random clip's nearest in its class. A class with few clips uses the neighbours it has, and a
+    single clip is copied. A synthetic clip keeps the speaker of its starting clip.
+
+    Args:
+        key: Chooses the clips, the neighbours and u.
+        data: Training data.
+        capacity: Rows to add, which is static. Below `smote_count`, each class gets the same share of what it
+            lacks.
+        neighbours: How many nearest clips to choose from. It is static.
+
+    Returns:
+        The data with `capacity` more rows, of which those not needed are masked.
+
+    >>> from serjax import make_data
+    >>> data = make_data(jnp.arange(6.0)[:, None], jnp.array([0, 0, 0, 0, 1, 1]), classes=2)
+    >>> smote(jax.random.key(0), data, capacity=3).counts.tolist()
+    [4, 4]
     """
     counts, labels = jnp.asarray(data.counts), jnp.where(data.mask, data.labels, data.classes)
     lacking = (counts.max() - counts) * (counts > 0)

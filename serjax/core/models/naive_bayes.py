@@ -18,8 +18,8 @@ from jaxtyping import Array, Float, Int
 
 from serjax.core.arrays import fold_blocks, matmul, rows_where, take
 from serjax.core.data import Data
-from serjax.core.scaling import ROWS_A_BLOCK, column_ranges
-from serjax.core.sorting import count_distinct
+from serjax.core.normalization.scaling import ROWS_A_BLOCK, column_ranges
+from serjax.core.normalization.sorting import count_distinct
 
 _CONSTANT_FEATURE_STEP = 0.01
 _LOG_FLOOR = math.log(1e-75)
@@ -44,8 +44,20 @@ def fit_naive_bayes(
 ) -> NaiveBayesState:
     """Rounds each feature to the mean gap between its distinct values, and fits a Gaussian to it in each class.
 
-    A deviation is at least a sixth of the gap, and each class's weight is raised by one for its prior. `distinct`
-    is `count_distinct(data.x, data.mask)`, if it is already known.
+    A deviation is at least a sixth of the gap, and a class's prior is proportional to `clips * weight + 1`.
+
+    Args:
+        data: Training data.
+        class_weights: The weight of each class's clips.
+        distinct: Each feature's number of distinct training values, if that is known already.
+
+    Returns:
+        The state for `naive_bayes_log_probs`.
+
+    >>> from serjax import make_data
+    >>> data = make_data(jnp.array([[0.0], [1.0], [8.0], [9.0]]), jnp.array([0, 0, 1, 1]), classes=2)
+    >>> fit_naive_bayes(data, jnp.ones(2)).step.tolist()
+    [3.0]
     """
     chex.assert_rank([data.x, class_weights], [2, 1])
     distinct = count_distinct(jnp.asarray(data.x), data.mask) if distinct is None else distinct
@@ -70,7 +82,21 @@ def fit_naive_bayes(
 def naive_bayes_log_probs(
     state: NaiveBayesState, x: Float[Array, "clips features"], weka_arithmetic: bool = True
 ) -> Float[Array, "clips classes"]:
-    """Class log-probabilities, from the Gaussian mass of each feature's bin, which is at least 1e-75."""
+    """`log_softmax(log prior + sum(log mass))`, where a feature's mass is its bin's under the Gaussian, at least 1e-75.
+
+    Args:
+        state: From `fit_naive_bayes`.
+        x: Features, one row a clip.
+        weka_arithmetic: Reproduce the rounding and underflow of Weka's products. It is static.
+
+    Returns:
+        Log-probabilities for each clip and class.
+
+    >>> from serjax import make_data
+    >>> data = make_data(jnp.array([[0.0], [1.0], [8.0], [9.0]]), jnp.array([0, 0, 1, 1]), classes=2)
+    >>> naive_bayes_log_probs(fit_naive_bayes(data, jnp.ones(2)), data.x).argmax(axis=1).tolist()
+    [0, 0, 1, 1]
+    """
     chex.assert_rank(x, 2)
     # The loop reads one feature at a time, which is faster from a row as from a column.
     bins = jnp.rint(x / state.step).T

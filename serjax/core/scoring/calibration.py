@@ -22,6 +22,19 @@ def fit_calibration(
 
     The matrix is a temperature times the identity, plus a correction on which `shrinkage` is the L2 penalty. If
     that is infinite there is no correction, and no answer changes. Classes without mass are ignored.
+
+    Args:
+        scores: Of clips that the model did not see.
+        mass: Their targets times their weights.
+        shrinkage: The L2 penalty on the correction.
+
+    Returns:
+        The matrix, and its mean log-loss.
+
+    >>> scores, mass = jnp.array([[1.0, 0], [1, 0]]), jnp.array([[3.0, 0], [0, 1]])  # Right three times in four.
+    >>> matrix, _ = fit_calibration(scores, mass, jnp.inf)
+    >>> round(float(jax.nn.softmax(scores @ matrix)[0, 0]), 2)
+    0.75
     """
     chex.assert_equal_shape([scores, mass])
     mass, present = mass / jnp.maximum(mass.sum(), 1e-12), mass.sum(axis=0) > 0
@@ -52,7 +65,14 @@ def fit_calibration(
 def shift_prior(
     probabilities: Float[AnyArray, "*batch classes"], prior: Float[AnyArray, " classes"]
 ) -> Float[AnyArray, "*batch classes"]:
-    """Probabilities that assume equally likely classes, moved to `prior` (shares or counts) by Bayes' rule.
+    """Probabilities that assume equally likely classes, moved to a prior by Bayes' rule: `p * prior / sum(p * prior)`.
+
+    Args:
+        probabilities: With classes along the last axis.
+        prior: Each class's share or count.
+
+    Returns:
+        Probabilities of the same shape.
 
     >>> shift_prior(jnp.array([0.5, 0.5]), jnp.array([3.0, 1.0]))
     Array([0.75, 0.25], dtype=float32)
@@ -67,7 +87,20 @@ def calibration_error(
     weights: Float[AnyArray, " clips"] | None = None,
     bins: int = 15,
 ) -> Float[AnyArray, ""]:
-    """Expected calibration error: the mean gap between confidence and accuracy, in bins of equal width."""
+    """Expected calibration error: `sum(share of the clips in a bin * |its mean confidence - its accuracy|)`.
+
+    Args:
+        probabilities: One row a clip.
+        truth: Each clip's class.
+        weights: Each clip's weight. By default, equal.
+        bins: How many bins of equal width divide the confidence.
+
+    Returns:
+        A fraction, which is 0 for perfect calibration.
+
+    >>> float(calibration_error(jnp.array([[0.75, 0.25], [0.75, 0.25]]), jnp.array([0, 1])))
+    0.25
+    """
     chex.assert_rank([probabilities, truth], [2, 1])
     xp, confidence = namespace(probabilities), probabilities.max(axis=1)
     weights = xp.ones(len(truth)) if weights is None else weights

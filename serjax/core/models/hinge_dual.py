@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from serjax.core.arrays import fold_blocks, matmul, rows_where, set_rows, take
+from serjax.core.normalization.scaling import Scaling
 from serjax.core.randomness import shuffled
-from serjax.core.scaling import Scaling
 
 _MOST_ROUNDS = 1000
 _BLOCK = 8

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from serjax.core.arrays import matmul
-from serjax.core.metrics import mean_recall
 from serjax.core.randomness import random_below
+from serjax.core.scoring.metrics import mean_recall
 
 _VALUES_AT_ONCE = 2**22
 
@@ -28,6 +28,9 @@ def bootstrap_ua(
         hits: How many of each speaker's clips of each class were recognised.
         totals: How many clips of each class each speaker has.
         draws: How many resamples.
+
+    Returns:
+        One UA for each draw and system, as a fraction.
 
     >>> bootstrap_ua(jax.random.key(0), jnp.array([[1.0, 2], [1, 2]]), jnp.full((2, 2), 2.0), draws=2).tolist()
     [0.75, 0.75]

@@ -8,7 +8,7 @@ import jax.scipy.linalg
 from jaxtyping import Array
 
 from serjax.core.arrays import fold_blocks, matmul, rows_where, take
-from serjax.core.scaling import Scaling
+from serjax.core.normalization.scaling import Scaling
 
 _MOST_STEPS = 400
 _FIRST_PENALTY, _PENALTY_GROWTH, _LARGEST_PENALTY = 0.5, 4.0, 500.0

@@ -32,7 +32,19 @@ def _mel_filters(bands: int) -> np.ndarray:
 
 
 def log_mel(waveform: Float[Array, " samples"], length: Any = None, bands: int = 80) -> Float[Array, "frames bands"]:
-    """One frame for every 160 samples at 16 kHz. Samples past `length` are padding, and their frames are zeros."""
+    """Whisper's input: `(max(log10(mel power), its peak - 8) + 4) / 4`, in 25 ms Hann windows 10 ms apart.
+
+    Args:
+        waveform: Floats at 16 kHz.
+        length: Samples past this are padding, and their frames are zeros.
+        bands: How many mel bands. It is static.
+
+    Returns:
+        One frame for every 160 samples.
+
+    >>> log_mel(jnp.sin(jnp.arange(16000.0))).shape
+    (100, 80)
+    """
     chex.assert_rank(waveform, 1)
     chex.assert_type(waveform, float)
     length = len(waveform) if length is None else length

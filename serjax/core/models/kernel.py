@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from serjax.core.arrays import matmul
-from serjax.core.scaling import Scaling, fit_zscore, reciprocal
+from serjax.core.normalization.scaling import Scaling, fit_zscore, reciprocal
 
 _CLIP = 10.0
 _ROWS_A_BLOCK = 512

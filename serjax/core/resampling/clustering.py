@@ -36,7 +36,22 @@ class _State(NamedTuple):
 def kmeans(
     key: PRNGKeyArray, x: Float[Array, "clips features"], clusters: int, mask: Bool[Array, " clips"] | None = None
 ) -> Clustering:
-    """Lloyd's algorithm from a greedy k-means++ start, until at most one clip in a thousand changes cluster."""
+    """Minimises `sum(|x - its centre|^2)` by Lloyd's algorithm, from a greedy k-means++ start.
+
+    It stops once at most one clip in a thousand changes cluster.
+
+    Args:
+        key: Chooses the start.
+        x: Features, one row a clip.
+        clusters: How many. It is static.
+        mask: False for clips to ignore.
+
+    Returns:
+        The centres, each clip's cluster, and the passes taken.
+
+    >>> kmeans(jax.random.key(0), jnp.array([[0.0], [2.0], [9.0]]), 2).centres.ravel().sort().tolist()
+    [1.0, 9.0]
+    """
     chex.assert_rank(x, 2)
     x, mask = jnp.asarray(widened(x)), full_mask(mask, len(x))
     rows, count = rows_where(mask)

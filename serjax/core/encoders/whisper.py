@@ -8,7 +8,7 @@ from flax import linen
 from jaxtyping import Array, Bool, Float
 
 from serjax.core.arrays import matmul
-from serjax.core.mel import HOP, log_mel
+from serjax.core.signal.mel import HOP, log_mel
 
 SAMPLES_A_FRAME = 2 * HOP
 
@@ -94,9 +94,21 @@ def _encode(encoder: WhisperEncoder, params: Any, waveform: Array, length: Any) 
 def whisper_states(
     shape: WhisperShape, params: Any, waveform: Float[Array, " samples"], length: Any = None
 ) -> Float[Array, "layers+1 frames width"]:
-    """The input of the first layer and the output of each, the last after its layer norm, at 50 frames a second.
+    """The input of the first layer and the output of each, the last after its layer norm.
 
-    `waveform` is at most 30 seconds at 16 kHz. Samples past `length` are padding and change no earlier frame.
+    Args:
+        shape: The encoder's sizes, from `load_whisper`. It is static under `jit`.
+        params: Its weights.
+        waveform: At most 30 seconds at 16 kHz.
+        length: Samples past this are padding, and change nothing.
+
+    Returns:
+        The states of each layer, at 50 frames a second.
+
+    >>> from serjax import load_whisper
+    >>> shape, params = load_whisper("whisper-tiny")  # doctest: +SKIP
+    >>> whisper_states(shape, params, jnp.zeros(16000)).shape  # doctest: +SKIP
+    (5, 50, 384)
     """
     return _encode(WhisperEncoder(shape), params, waveform, length)
 
@@ -106,6 +118,18 @@ def whisper_embedding(
 ) -> Float[Array, " features"]:
     """The mean and then the deviation over the real frames, for each of `whisper_states` in turn.
 
-    It can be jitted, with `shape` static, vmapped, and differentiated with respect to `params` or `waveform`.
+    Args:
+        shape: The encoder's sizes, from `load_whisper`. It is static under `jit`.
+        params: Its weights.
+        waveform: At most 30 seconds at 16 kHz.
+        length: Samples past this are padding, and change nothing.
+
+    Returns:
+        One vector, which can be differentiated with respect to `params` or `waveform`.
+
+    >>> from serjax import load_whisper
+    >>> shape, params = load_whisper("whisper-tiny")  # doctest: +SKIP
+    >>> whisper_embedding(shape, params, jnp.zeros(16000)).shape  # doctest: +SKIP
+    (3840,)
     """
     return _encode(WhisperEncoder(shape, pooled=True), params, waveform, length).ravel()

@@ -9,13 +9,13 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from serjax.core.arrays import matmul, rows_where, take
-from serjax.core.calibration import fit_calibration
 from serjax.core.data import Data, deal_speakers, variance_within_speakers
-from serjax.core.kernel import Space, fit_space, gram_matrix, kernel_product
-from serjax.core.kernel_solver import solve_weighted
+from serjax.core.models.kernel import Space, fit_space, gram_matrix, kernel_product
+from serjax.core.models.kernel_solver import solve_weighted
+from serjax.core.normalization.scaling import reciprocal
 from serjax.core.randomness import shuffled
-from serjax.core.scaling import reciprocal
-from serjax.core.weights import inverse_frequency_weights
+from serjax.core.resampling.weights import inverse_frequency_weights
+from serjax.core.scoring.calibration import fit_calibration
 
 MOST_CLIPS_EXACT = 16384
 
@@ -113,6 +113,15 @@ def fit_ridge(
         relevance: Each feature is weighted by its Fisher ratio to this power. With 0, all count equally.
         emphasis: A further weight for each feature.
         shrinkage: Over the squared number of such speakers, this is `fit_calibration`'s.
+
+    Returns:
+        The state for `ridge_scores`, and the chosen penalty with the candidates' losses.
+
+    >>> from serjax import make_data
+    >>> data = make_data(jnp.array([[0.0], [1.0], [8.0], [9.0]]), jnp.array([0, 0, 1, 1]), classes=2)
+    >>> state, info = fit_ridge(jax.random.key(0), data, RidgeLayout.plan(4, 4), penalties=0.5)
+    >>> float(info.penalty), bool(info.converged)
+    (0.5, True)
     """
     parts, capacity, folds, rounds = layout
     penalties = jnp.atleast_1d(jnp.asarray(penalties, jnp.float32))
@@ -227,6 +236,20 @@ def _calibrate(
 
 
 def ridge_scores(state: RidgeState, x: Float[Array, "clips features"]) -> Float[Array, "clips classes"]:
-    """Each class's score, which after validation is a logit. A class that was absent in training scores -10,000."""
+    """`kernel(x, training clips) @ coefficients`, which after validation is a logit.
+
+    Args:
+        state: From `fit_ridge`.
+        x: Features, one row a clip.
+
+    Returns:
+        A score for each clip and class. A class that was absent in training scores -10,000.
+
+    >>> from serjax import make_data
+    >>> data = make_data(jnp.array([[0.0], [1.0], [8.0], [9.0]]), jnp.array([0, 0, 1, 1]), classes=2)
+    >>> state, _ = fit_ridge(jax.random.key(0), data, RidgeLayout.plan(4, 4), penalties=0.5)
+    >>> ridge_scores(state, data.x).argmax(axis=1).tolist()
+    [0, 0, 1, 1]
+    """
     scores = kernel_product(state.space(x), state.support, state.coefficients, state.gamma)
     return jnp.where(state.present, scores, -1e4)

@@ -10,9 +10,9 @@ from jaxtyping import Array, Bool, Float, Int
 
 from serjax.core.arrays import matmul
 from serjax.core.data import Data
-from serjax.core.hinge_dual import solve_dual
-from serjax.core.hinge_primal import solve_primal
-from serjax.core.scaling import Scaling, column_ranges, reciprocal
+from serjax.core.models.hinge_dual import solve_dual
+from serjax.core.models.hinge_primal import solve_primal
+from serjax.core.normalization.scaling import Scaling, column_ranges, reciprocal
 
 # Newton's method factorises a features x features matrix at every step.
 _MOST_FEATURES_FOR_NEWTON = 1000
@@ -49,6 +49,9 @@ def fit_svm(
         unit_range: Scale each feature to a range of 1 on the training clips, as Weka's SMO does.
         tolerance: How far a margin may violate the optimality conditions, as in LIBSVM and Weka.
 
+    Returns:
+        The state for `svm_scores`, and whether each pair converged, in how many steps.
+
     >>> from serjax.core.data import make_data
     >>> data = make_data(jnp.array([[0.0], [4.0]]), jnp.array([0, 1]), classes=2)
     >>> state, info = fit_svm(data, jnp.ones(2))
@@ -72,14 +75,37 @@ def fit_svm(
 
 
 def svm_margins(state: SVMState, x: Float[Array, "clips features"]) -> Float[Array, "clips pairs"]:
-    """The signed margin for each pair of classes, in the order of `numpy.triu_indices`."""
+    """The signed margin `w . x + b` for each pair of classes. A positive one favours the later class.
+
+    Args:
+        state: From `fit_svm`.
+        x: Features, one row a clip.
+
+    Returns:
+        One row a clip, with the pairs in the order of `numpy.triu_indices`.
+
+    >>> from serjax import make_data
+    >>> data = make_data(jnp.array([[0.0], [1.0], [8.0], [9.0]]), jnp.array([0, 0, 1, 1]), classes=2)
+    >>> (svm_margins(fit_svm(data, jnp.ones(2))[0], data.x)[:, 0] > 0).tolist()
+    [False, False, True, True]
+    """
     return matmul(state.scaling(x), state.weights.T) + state.biases
 
 
 def svm_scores(state: SVMState, x: Float[Array, "clips features"]) -> Float[Array, "clips classes"]:
     """Each class's pairwise wins, plus under a third of a win from its summed margins to break ties.
 
-    A class that was absent in training scores -1.
+    Args:
+        state: From `fit_svm`.
+        x: Features, one row a clip.
+
+    Returns:
+        A score for each clip and class. A class that was absent in training scores -1.
+
+    >>> from serjax import make_data
+    >>> data = make_data(jnp.array([[0.0], [1.0], [8.0], [9.0]]), jnp.array([0, 0, 1, 1]), classes=2)
+    >>> svm_scores(fit_svm(data, jnp.ones(2))[0], data.x).argmax(axis=1).tolist()
+    [0, 0, 1, 1]
     """
     first, second = np.triu_indices(len(state.present), 1)
     contested = state.present[first] & state.present[second]

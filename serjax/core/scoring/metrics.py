@@ -16,6 +16,18 @@ def confusion_matrix(
     """Counts with the true class in rows and the predicted one in columns.
 
     An unmasked label outside `range(classes)` is an error or, under `jit`, makes every count NaN.
+
+    Args:
+        truth: Each clip's class.
+        predicted: Its answer.
+        classes: How many there are. It is static.
+        mask: False for clips not to count.
+
+    Returns:
+        A square matrix of counts.
+
+    >>> confusion_matrix(np.array([0, 0, 1]), np.array([0, 1, 1]), 2).tolist()
+    [[1.0, 1.0], [0.0, 1.0]]
     """
     chex.assert_rank([truth, predicted], 1)
     chex.assert_equal_shape([truth, predicted])
@@ -29,7 +41,17 @@ def confusion_matrix(
 
 
 def recalls(confusion: Float[AnyArray, "*batch classes classes"]) -> Float[AnyArray, "*batch classes"]:
-    """The share of each class's clips that were recognised, and NaN for a class with no clips."""
+    """The share of each class's clips that were recognised: `diagonal / row sums`.
+
+    Args:
+        confusion: Counts, with the true class in rows.
+
+    Returns:
+        A fraction for each class, and NaN for one with no clips.
+
+    >>> recalls(np.array([[8, 2], [1, 1]])).tolist()
+    [0.8, 0.5]
+    """
     xp, totals = namespace(confusion), confusion.sum(axis=-1)
     return xp.where(totals > 0, _hits(confusion) / xp.where(totals > 0, totals, 1), xp.nan)
 
@@ -43,7 +65,13 @@ def mean_recall(
 
 
 def unweighted_accuracy(confusion: Float[AnyArray, "*batch classes classes"]) -> Float[AnyArray, "*batch"]:
-    """UA: the mean recall of the classes that have clips.
+    """UA: `mean(recall)` over the classes that have clips.
+
+    Args:
+        confusion: Counts, with the true class in rows.
+
+    Returns:
+        A fraction.
 
     >>> float(unweighted_accuracy(np.array([[8, 2], [1, 1]])))
     0.65
@@ -52,12 +80,32 @@ def unweighted_accuracy(confusion: Float[AnyArray, "*batch classes classes"]) ->
 
 
 def weighted_accuracy(confusion: Float[AnyArray, "*batch classes classes"]) -> Float[AnyArray, "*batch"]:
-    """WA: the share of all clips that were recognised."""
+    """WA: the share of all clips that were recognised, `trace / sum`.
+
+    Args:
+        confusion: Counts, with the true class in rows.
+
+    Returns:
+        A fraction.
+
+    >>> float(weighted_accuracy(np.array([[8, 2], [1, 1]])))
+    0.75
+    """
     return _hits(confusion).sum(axis=-1) / confusion.sum(axis=(-2, -1))
 
 
 def macro_f1(confusion: Float[AnyArray, "*batch classes classes"]) -> Float[AnyArray, "*batch"]:
-    """The mean F1 of the classes that have clips or predictions, as scikit-learn computes it."""
+    """`mean(2 * hits / (clips + predictions))` over the classes that have either, as scikit-learn computes it.
+
+    Args:
+        confusion: Counts, with the true class in rows.
+
+    Returns:
+        A fraction.
+
+    >>> float(macro_f1(np.array([[3, 1], [1, 3]])))
+    0.75
+    """
     return mean_recall(2 * _hits(confusion), confusion.sum(axis=-1) + confusion.sum(axis=-2))
 
 

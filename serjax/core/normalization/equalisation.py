@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from serjax.core.arrays import AnyArray, full_mask, namespace, on_host, widened
-from serjax.core.sorting import HostRanker, by_column_blocks, sorted_columns, traced_levels
+from serjax.core.normalization.sorting import HostRanker, by_column_blocks, sorted_columns, traced_levels
 
 _normal_quantiles = jax.jit(jax.scipy.special.ndtri)
 
@@ -24,7 +24,18 @@ class CSHEReference(NamedTuple):
 
 
 def fit_cshe(x: Float[AnyArray, "clips features"], mask: Bool[AnyArray, " clips"] | None = None) -> CSHEReference:
-    """The pooled distribution of the unmasked clips."""
+    """The pooled distribution `c_Y` of each feature, onto which `cshe` maps every speaker.
+
+    Args:
+        x: Features, one row a clip.
+        mask: True for the training clips.
+
+    Returns:
+        Each feature's sorted values, and how many are real.
+
+    >>> fit_cshe(jnp.array([[3.0], [1.0], [2.0]])).values.tolist()
+    [[1.0, 2.0, 3.0]]
+    """
     chex.assert_rank(x, 2)
     xp: Any = np if on_host(x, mask) else jnp
     mask = xp.ones(len(x), bool) if mask is None else xp.asarray(mask, bool)
@@ -48,6 +59,9 @@ def cshe(
         reference: From `fit_cshe` on the training clips, interpolated linearly. If None, the standard normal.
         mask: False for padding, which is ignored and comes back as zeros.
 
+    Returns:
+        Equalised features of the same shape.
+
     >>> x = jnp.array([[1.0], [2.0], [30.0], [10.0]])
     >>> cshe(x, jnp.array([0, 0, 1, 1]), fit_cshe(x)).ravel().tolist()
     [1.75, 15.0, 15.0, 1.75]
@@ -65,7 +79,18 @@ def cshe(
 
 
 def cshe_enrolled(x: Float[AnyArray, "clips features"], enrolment: Float[AnyArray, "enrolled features"]) -> Array:
-    """What `cshe` onto the normal distribution gives each clip if it alone joins its speaker's enrolment clips."""
+    """What `cshe` onto the normal distribution gives each clip if it alone joins its speaker's enrolment clips.
+
+    Args:
+        x: Clips of one speaker.
+        enrolment: Other clips of that speaker, without labels.
+
+    Returns:
+        Equalised features in the shape of `x`.
+
+    >>> cshe_enrolled(jnp.array([[5.0]]), jnp.array([[1.0], [9.0]])).tolist()  # The median.
+    [[0.0]]
+    """
     chex.assert_rank([x, enrolment], 2)
 
     def level(clip: Array) -> Array:

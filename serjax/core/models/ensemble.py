@@ -7,10 +7,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from serjax.core.data import Data, deal_speakers
-from serjax.core.mlp import Params, Training, mlp_log_probs, train_mlp
+from serjax.core.models.mlp import Params, Training, mlp_log_probs, train_mlp
 from serjax.core.parallel import map_leading
 from serjax.core.randomness import subkey
-from serjax.core.subsets import Grouping, balanced_subsets, subset_mass, subset_size
+from serjax.core.resampling.subsets import Grouping, balanced_subsets, subset_mass, subset_size
 
 
 class EnsembleInfo(NamedTuple):
@@ -31,6 +31,17 @@ def fit_ensemble(
     """Trains one network on each balanced subset, all as one vmapped model.
 
     Within `sharded`, the members are split among devices. The parameters have a leading member axis.
+
+    Args:
+        key: For the subsets, the first weights and the order of the clips.
+        data: Training data.
+        members: How many networks. It is static: see `member_count`.
+        grouping: `random`, `k-means` or `k-means-b`. See `balanced_subsets`.
+        training: Each network's size and training.
+        size: Clips a class in each subset. By default, `subset_size`.
+
+    Returns:
+        The parameters, and the subsets with the number of steps.
 
     >>> from serjax.core.data import make_data
     >>> x = jax.random.normal(jax.random.key(0), (60, 4))
@@ -60,12 +71,40 @@ def train_members(
 
 
 def member_log_probs(params: Params, x: Float[Array, "clips features"]) -> Float[Array, "members clips classes"]:
-    """Every member's class log-probabilities. They assume equally likely classes, as in training."""
+    """Every member's class log-probabilities. They assume equally likely classes, as in training.
+
+    Args:
+        params: From `fit_ensemble`.
+        x: Features, one row a clip.
+
+    Returns:
+        Log-probabilities for each member, clip and class.
+
+    >>> from serjax import make_data
+    >>> x = jax.random.normal(jax.random.key(0), (60, 4))
+    >>> data = make_data(x, x[:, 0] > 1, classes=2, speakers=jnp.arange(60) % 3)
+    >>> member_log_probs(fit_ensemble(jax.random.key(1), data, members=8)[0], x).shape
+    (8, 60, 2)
+    """
     return jax.vmap(mlp_log_probs, (0, None))(params, x)
 
 
 def representation(params: Params, x: Float[Array, "clips features"]) -> Float[Array, "clips members*classes"]:
-    """The members' probabilities side by side: 8 x 5 = 40 dimensions in the paper."""
+    """The members' probabilities side by side: 8 x 5 = 40 dimensions in the paper.
+
+    Args:
+        params: From `fit_ensemble`.
+        x: Features, one row a clip.
+
+    Returns:
+        One row a clip, member after member.
+
+    >>> from serjax import make_data
+    >>> x = jax.random.normal(jax.random.key(0), (60, 4))
+    >>> data = make_data(x, x[:, 0] > 1, classes=2, speakers=jnp.arange(60) % 3)
+    >>> representation(fit_ensemble(jax.random.key(1), data, members=8)[0], x).shape
+    (60, 16)
+    """
     return side_by_side(member_log_probs(params, x))
 
 
@@ -81,7 +120,25 @@ def out_of_fold_representation(
     grouping: str | Grouping = "random",
     training: Training = Training(),
 ) -> Float[Array, "clips members*classes"]:
-    """Each clip's representation by an ensemble that saw none of its speaker's clips. It needs two speakers."""
+    """Each clip's representation by an ensemble that saw none of its speaker's clips. It needs two speakers.
+
+    Args:
+        key: As for `fit_ensemble`.
+        data: Training data.
+        members: How many networks. It is static.
+        folds: How many folds the sorted speakers are dealt into.
+        grouping: As for `fit_ensemble`.
+        training: Each network's size and training.
+
+    Returns:
+        One row a clip, and zeros for a masked one.
+
+    >>> from serjax import make_data
+    >>> x = jax.random.normal(jax.random.key(0), (60, 4))
+    >>> data = make_data(x, x[:, 0] > 1, classes=2, speakers=jnp.arange(60) % 3)
+    >>> out_of_fold_representation(jax.random.key(1), data, members=2, folds=3).shape
+    (60, 4)
+    """
     fold_of = deal_speakers(jnp.asarray(data.speakers), data.mask, folds)
 
     def fill(fold: Array, found: Array) -> Array:

@@ -26,7 +26,18 @@ def _with_ties_broken(shares: Array, scores: Array) -> Array:
 def confidence_vote(
     probabilities: Float[Array, "voters *batch classes"], weights: Float[Array, "voters *batch"] | None = None
 ) -> Float[Array, "*batch classes"]:
-    """The mean of the voters' probabilities: the paper's vote for random forests."""
+    """The weighted mean of the voters' probabilities: the paper's vote for random forests.
+
+    Args:
+        probabilities: Each voter's, along the first axis.
+        weights: Each voter's weight, or its weight for each clip. By default, equal.
+
+    Returns:
+        Probabilities, with the winner of a tie raised slightly.
+
+    >>> confidence_vote(jnp.array([[0.5, 0.5], [0.0, 1.0]])).tolist()
+    [0.25, 0.75]
+    """
     return _with_ties_broken(_mean(probabilities, weights), probabilities)
 
 
@@ -34,6 +45,13 @@ def majority_vote(
     scores: Float[Array, "voters *batch classes"], weights: Float[Array, "voters *batch"] | None = None
 ) -> Float[Array, "*batch classes"]:
     """Each class's share of the votes. A voter backs its best class, and splits its vote if it has several.
+
+    Args:
+        scores: Each voter's, along the first axis.
+        weights: Each voter's weight, or its weight for each clip. By default, equal.
+
+    Returns:
+        Shares, with the winner of a tie raised slightly.
 
     >>> majority_vote(jnp.array([[0.6, 0.4], [0.1, 0.9]])).argmax()  # One vote each: the surer voter wins.
     Array(1, dtype=int32)
@@ -43,7 +61,17 @@ def majority_vote(
 
 
 def two_stage_vote(scores: Float[Array, "learners corpora *batch classes"]) -> Float[Array, "*batch classes"]:
-    """A majority vote over corpora for each learner, then one among the learners."""
+    """A majority vote over corpora for each learner, then one among the learners.
+
+    Args:
+        scores: Those of each learner and training corpus, along the first two axes.
+
+    Returns:
+        Each class's share of the learners' votes.
+
+    >>> two_stage_vote(jnp.eye(2)[jnp.array([[0, 1, 1], [1, 1, 0], [0, 0, 0]])]).argmax()
+    Array(1, dtype=int32)
+    """
     return majority_vote(jax.vmap(majority_vote)(scores))
 
 
@@ -60,6 +88,17 @@ def similarity_weights(
     """How like each corpus each clip is: the squared mean cosine with its nearest samples of that corpus.
 
     Features should be z-scores. Every corpus gives as many samples, so that a large one is not favoured.
+
+    Args:
+        x: The clips to be voted on.
+        samples: Clips of each training corpus.
+        neighbours: How many of the nearest samples count. It is static.
+
+    Returns:
+        A weight from 0 to 1 for each corpus and clip.
+
+    >>> similarity_weights(jnp.array([[2.0, 0.0]]), jnp.eye(2)[:, None]).tolist()
+    [[1.0], [0.0]]
     """
     chex.assert_rank([x, samples], [2, 3])
 

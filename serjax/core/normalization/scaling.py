@@ -36,7 +36,14 @@ def _deviation(variance: Array) -> Array:
 
 
 def fit_zscore(x: Float[AnyArray, "clips features"], mask: Bool[AnyArray, " clips"] | None = None) -> Scaling:
-    """The scaling to zero mean and unit deviation over the unmasked clips. NumPy arrays stay in NumPy.
+    """The scaling `(x - mean) / deviation`, over the unmasked clips. NumPy arrays stay in NumPy.
+
+    Args:
+        x: Features, one row a clip.
+        mask: True for the training clips.
+
+    Returns:
+        A `Scaling`, to call on any clips. It maps a constant feature to 0.
 
     >>> x = jnp.array([[1.0, 7.0], [3.0, 7.0]])
     >>> fit_zscore(x)(x)
@@ -66,7 +73,19 @@ def fit_zscore(x: Float[AnyArray, "clips features"], mask: Bool[AnyArray, " clip
 def zscore_within(
     x: Float[AnyArray, "clips features"], groups: Int[AnyArray, " clips"], mask: Bool[AnyArray, " clips"] | None = None
 ) -> Float[AnyArray, "clips features"]:
-    """Z-scores within each group of clips, such as a speaker or a corpus. Masked rows become zeros."""
+    """`(x - mean) / deviation` within each group of clips, such as a speaker or a corpus.
+
+    Args:
+        x: Features, one row a clip.
+        groups: An integer for each group.
+        mask: False for padding, which is ignored and comes back as zeros.
+
+    Returns:
+        Z-scores of the same shape, in at least float32.
+
+    >>> zscore_within(jnp.array([[1.0], [3.0], [50.0], [10.0]]), jnp.array([0, 0, 1, 1])).ravel().tolist()
+    [-1.0, 1.0, 1.0, -1.0]
+    """
     chex.assert_rank([x, groups], [2, 1])
     xp, x = namespace(x, groups, mask), widened(x)
     if xp is not jnp:

@@ -86,7 +86,19 @@ class Network(linen.Module):
 
 
 def mlp_log_probs(params: Params, x: Float[Array, "clips features"]) -> Float[Array, "clips classes"]:
-    """Class log-probabilities from a trained network."""
+    """`log_softmax(W2 sigmoid(W1 x + b1) + b2)`.
+
+    Args:
+        params: From `train_mlp`.
+        x: Features, one row a clip.
+
+    Returns:
+        Log-probabilities for each clip and class.
+
+    >>> params = train_mlp(jax.random.key(0), jnp.eye(2), jnp.eye(2))
+    >>> mlp_log_probs(params, jnp.eye(2)).argmax(axis=1).tolist()
+    [0, 1]
+    """
     chex.assert_rank(x, 2)
     classes, hidden = params["output"]["kernel"].shape
     return Network(hidden, classes).apply({"params": params}, x.T).T  # type: ignore[union-attr]
@@ -109,6 +121,12 @@ def train_mlp(
         mass: Each clip's target distribution times its weight. A clip with none is never visited.
         training: The settings.
         steps: How long to train, instead of `training.steps`. With a Python int, the result is differentiable.
+
+    Returns:
+        The `kernel` and `bias` of the layers `hidden` and `output`.
+
+    >>> train_mlp(jax.random.key(0), jnp.eye(2), jnp.eye(2))["hidden"]["kernel"].shape
+    (30, 2)
     """
     chex.assert_rank([x, mass], 2)
     chex.assert_equal_shape_prefix([x, mass], 1)

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from serjax.core.arrays import matmul
-from serjax.core.scaling import reciprocal
+from serjax.core.normalization.scaling import reciprocal
 
 _MOST_ITERATIONS = 1000
 _TOLERANCE = 1e-3

@@ -10,9 +10,9 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from serjax.core.arrays import AnyArray, namespace, running_count
-from serjax.core.clustering import kmeans
 from serjax.core.data import Data
 from serjax.core.randomness import shuffled, subkey
+from serjax.core.resampling.clustering import kmeans
 
 FEWEST_MEMBERS, MOST_MEMBERS = 8, 32
 
@@ -28,7 +28,13 @@ GROUPINGS = {"random": Grouping(False, True), "k-means": Grouping(True, False), 
 
 
 def subset_size(counts: Int[AnyArray, " classes"]) -> Int[AnyArray, ""]:
-    """Clips a class in each subset: the smallest class, but at least a quarter of the median class.
+    """Clips a class in each subset: `max(smallest class, median class / 4)`, over the classes that are present.
+
+    Args:
+        counts: Clips in each class.
+
+    Returns:
+        A whole number.
 
     >>> import numpy as np
     >>> fau_aibo = np.array([881, 2093, 5590, 674, 721])
@@ -42,7 +48,17 @@ def subset_size(counts: Int[AnyArray, " classes"]) -> Int[AnyArray, ""]:
 
 
 def member_count(counts: Int[AnyArray, " classes"]) -> int:
-    """The largest class over the subset size, rounded down and kept within 8 to 32. It is a shape, so not traceable."""
+    """The largest class over the subset size, rounded down and kept within 8 to 32. It is a shape, so not traceable.
+
+    Args:
+        counts: Clips in each class.
+
+    Returns:
+        A Python integer.
+
+    >>> member_count(jnp.array([1000, 100]))
+    10
+    """
     return min(max(int(counts.max() // subset_size(counts)), FEWEST_MEMBERS), MOST_MEMBERS)
 
 
@@ -62,7 +78,21 @@ def _draw(key: PRNGKeyArray, data: Data, size: Array, stream: Any) -> Array:
 
 
 def subsample(key: PRNGKeyArray, data: Data, size: Any = None) -> Int[Array, " clips"]:
-    """One balanced subset, drawn at random, with `size` clips a class (by default, `subset_size`)."""
+    """One balanced subset, drawn at random. A class that is too small is repeated as evenly as possible.
+
+    Args:
+        key: Chooses the clips.
+        data: Training data.
+        size: Clips a class. By default, `subset_size`.
+
+    Returns:
+        How many times the subset holds each clip.
+
+    >>> from serjax import make_data
+    >>> data = make_data(jnp.arange(6.0)[:, None], jnp.array([0, 0, 0, 0, 1, 1]), classes=2)
+    >>> (subsample(jax.random.key(0), data) @ data.targets).tolist()
+    [2.0, 2.0]
+    """
     return _draw(key, data, subset_size(jnp.asarray(data.counts)) if size is None else size, 0)
 
 
@@ -74,6 +104,16 @@ def balanced_subsets(
     The majority class's groups are disjoint until it is used up. Other classes are drawn afresh for each member.
     With `k-means`, a member's majority clips come from its own cluster, and a short cluster stays short. With
     `k-means-b`, a short cluster is topped up from the surplus of the others.
+
+    Args:
+        key: Chooses the clips and the clusters.
+        data: Training data.
+        members: How many subsets. It is static.
+        grouping: `random`, `k-means` or `k-means-b`.
+        size: Clips a class. By default, `subset_size`.
+
+    Returns:
+        A count for each member and clip.
 
     >>> from serjax.core.data import make_data
     >>> data = make_data(jnp.zeros((8, 1)), jnp.array([0, 0, 0, 0, 0, 0, 1, 1]), classes=2)

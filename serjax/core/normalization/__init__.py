@@ -1,0 +1,1 @@
+"""Bringing features, and speakers, onto one scale."""

@@ -1,0 +1,1 @@
+"""Balancing the classes: weights, subsets and synthetic clips."""

@@ -1,0 +1,1 @@
+"""Combining scores, calibrating them, and measuring them against the truth."""
