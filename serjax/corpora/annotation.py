@@ -85,7 +85,7 @@ def _numbers_or_text(cells: list[str], delimiter: str) -> np.ndarray | list[str]
     try:
         numbers = {cell: to_number(cell) for cell in present}
     except ValueError:
-        return cells
+        return ["" if cell == "?" else cell for cell in cells] if delimiter == "arff" else cells
     if not present or any(map(_NUMBER_AS_ID.fullmatch, present)) or doubtful_number(present, delimiter) is not None:
         return cells
     values = np.array([numbers.get(cell, np.nan) for cell in cells])

@@ -12,14 +12,15 @@ from serjax.errors import InputError
 _LONGEST_FRAME = 0.1
 
 
-def refuse_frames(sheet: Sheet, clips: pd.DataFrame) -> None:
+def refuse_frames(sheet: Sheet, clips: pd.DataFrame, nameless: bool) -> None:
     steps = {
         squash(name): np.diff([to_number(cell) for cell in cells[:1000] if is_number(cell)])
         for name, cells in zip(sheet.header, sheet.cells)
         if squash(name) in ("frametime", "frameindex")
     }
     # Without times, numbered frames are taken to be openSMILE's usual 10 ms apart.
-    hops = steps.get("frametime", steps.get("frameindex", np.empty(0)) / 100)
+    numbered = steps.get("frameindex", np.empty(0)) if nameless or not clips["file"].is_unique else np.empty(0)
+    hops = steps.get("frametime", numbered / 100)
     is_even = (
         len(hops) and 0 < np.median(hops) < _LONGEST_FRAME and np.isclose(hops, np.median(hops), 0.01).mean() > 0.8
     )

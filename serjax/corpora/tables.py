@@ -19,7 +19,7 @@ from serjax.corpora.layouts import MEDIA_SUFFIXES
 from serjax.corpora.locating import Locator
 from serjax.corpora.repeats import refuse_frames, without_repeats
 from serjax.corpora.sheets import Sheet, read_sheet
-from serjax.corpora.times import IGNORE_TIMES, read_times, unexplained_times
+from serjax.corpora.times import read_times, refuse_unclear_times
 from serjax.errors import InputError, listing
 
 _NOTHING_TO_READ = (
@@ -41,13 +41,10 @@ def read_table(path: Path, wanted: Wanted, use_features: bool = True) -> Corpus:
     files = [f"{path.name}#{row + 1}" for row in range(len(sheet.lines))] if nameless else sheet.cells[roles["file"]]
     times = read_times(sheet, wanted, list(roles.values()))
     clips = typed_roles({"file": files, **annotation}, sheet.place, sheet.delimiter).assign(**times.columns)
-    refuse_frames(sheet, clips)
+    refuse_frames(sheet, clips, nameless)
     used = [*roles.values(), *times.used]
-    if not times.columns and not sheet.columns and (unexplained := unexplained_times(sheet, wanted, used)):
-        raise InputError(
-            f"{path}: {' and '.join(map(repr, unexplained))} may be the times of segments. If they are, and in "
-            f"seconds, give --column start=NAME with end=NAME or duration=NAME. If not, give {IGNORE_TIMES}"
-        )
+    if not sheet.columns:
+        refuse_unclear_times(sheet, wanted, used, clips)
     is_named = wanted.features or set(wanted.known_features) & set(sheet.columns)
     disguised = [] if is_named else annotation_in_disguise(sheet.columns, sheet.values, clips)
     metadata = _metadata(sheet, used, disguised)

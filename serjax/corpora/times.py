@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from serjax.corpora.annotation import to_numbers
 from serjax.corpora.cells import is_missing, to_seconds
@@ -67,14 +68,25 @@ def checked_times(start: np.ndarray, end: np.ndarray, place: Callable[[int], str
     return {} if np.isnan(end).all() and not start.any() else {"start": start, "end": end}
 
 
-def unexplained_times(sheet: Sheet, wanted: Wanted, taken: list[int]) -> list[str]:
-    """Columns left over that mention a start and an end, and hold numbers: the rows may be segments."""
+def refuse_unclear_times(sheet: Sheet, wanted: Wanted, taken: list[int], clips: pd.DataFrame) -> None:
+    """Refuses a manifest whose rows look like segments, but which would be read to the end of each file."""
+    if {"start", "end"} & set(wanted.roles) or ("end" in clips and clips["end"].notna().any()):
+        return
     free = [at for at in range(len(sheet.header)) if at not in taken and _holds_times(sheet.cells[at])]
     starts, ends = (
-        [sheet.header[at] for at in free if re.search(words, sheet.header[at], re.IGNORECASE)]
+        [repr(sheet.header[at]) for at in free if re.search(words, sheet.header[at], re.IGNORECASE)]
         for words in ("start|begin|onset", "(?<![a-z])end|(?-i:End)|stop|offset|dur")
     )
-    return [starts[0], ends[0]] if starts and ends and not {"start", "end"} & set(wanted.roles) else []
+    if "start" in clips and (ends or clips.drop_duplicates(["file", "start"])["file"].duplicated().any()):
+        cause = "its segments have a start, but no column is known to be their end"
+    elif starts and ends:
+        cause = f"{starts[0]} and {ends[0]} may be the times of segments"
+    else:
+        return
+    raise InputError(
+        f"{sheet.source}: {cause}. For times in seconds, give --column start=NAME with end=NAME, duration=NAME or "
+        f"end=none. To read whole files, give {IGNORE_TIMES}"
+    )
 
 
 def _find_columns(sheet: Sheet, wanted: Wanted, taken: list[int]) -> dict[str, int]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from serjax.corpora.cells import is_missing, spell
 from serjax.corpora.corpus import COPY_OF
 from serjax.features.landmarks import sounding_alike
 
@@ -38,14 +39,13 @@ def _places(dataset: "Dataset", number: int) -> pd.DataFrame:
     clips = dataset.corpus.clips
     start = clips["start"].fillna(0.0) if "start" in clips else 0.0
     whole = start + pd.Series(dataset.audio["seconds"], clips.index).replace(0, np.inf)
+    marks = spell(clips.get(COPY_OF, ()))
     return pd.DataFrame(
         {
             "file": clips["path"] if "path" in clips else f"{number} " + clips["file"],
             "start": start,
             "end": clips["end"].fillna(whole) if "end" in clips else whole,
-            COPY_OF: f"{number} " + clips[COPY_OF].fillna("").astype(str).replace("", None)
-            if COPY_OF in clips
-            else None,
+            COPY_OF: [None if is_missing(name) else f"{number} {name}" for name in marks] if marks else None,
         }
     )
 

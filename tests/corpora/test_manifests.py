@@ -88,6 +88,8 @@ def test_a_workbook_gives_the_clean_result(tmp_path):
         ("file,label,Anfang,Ende\na.wav,anger,0,1\na.wav,anger,1,2\n", "already listed at 2 with another 'Anfang'"),
         ("file,label,start_frame,end_frame\na.wav,anger,0,100\n", "'start_frame' is not in seconds"),
         ("file,label,word_start,word_end\na.wav,anger,0,1\n", "'word_start' and 'word_end' may be the times"),
+        ("file,start,Schluss\na.wav,0,1\na.wav,1,2\n", "no column is known to be their end"),
+        ("file,start,word_end\na.wav,1,2\n", "no column is known to be their end"),
         ("file,label,offset\na.wav,anger,1\n", "could be the start or the end"),
         ('file,speaker,label\na.wav,1,"anger\nb.wav,2,sadness\n', "line 2.*quote"),
     ],

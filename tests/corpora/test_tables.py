@@ -64,6 +64,7 @@ NOT_FEATURES = {
     "one-hot labels": {"is_a": 1 - CODES, "is_b": CODES},
     "a code in the family": {"f20": CODES},
     "a counter in the family": {"f20": np.arange(30)},
+    "numbered rows": {"frameIndex": np.arange(30)},
     "a counter": {"n": np.arange(30)},
 }
 

@@ -59,8 +59,11 @@ def test_a_quieter_copy_stays_known_in_an_extracted_table(manifest, tmp_path):
     clips.loc[len(clips)] = {"path": str(tmp_path / "quiet.wav"), "speaker": "other", "label": "anger"}
     clips.drop(columns="file").to_csv(tmp_path / "m.csv", index=False)
     dataset = extract(load_corpus(tmp_path / "m.csv"))
-    serjax.save_features(dataset, tmp_path / "t.csv")
-    for found in (dataset, extract(load_corpus(tmp_path / "t.csv"))):
+    tables = [tmp_path / name for name in ("t.csv", "t.arff", "t.parquet", "resaved.csv")]
+    for path in tables[:3]:
+        serjax.save_features(dataset, path)
+    pd.read_csv(tables[0]).to_csv(tables[3], index=False, na_rep="NA")
+    for found in (dataset, *(extract(load_corpus(path)) for path in tables)):
         assert same_recordings([found]).tolist() == [*range(72), 5]
 
 

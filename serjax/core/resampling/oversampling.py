@@ -45,8 +45,7 @@ def smote(key: PRNGKeyArray, data: Data, capacity: int, neighbours: int = 5) -> 
     Args:
         key: Chooses the clips, the neighbours and u.
         data: Training data.
-        capacity: Rows to add, which is static. Below `smote_count`, each class gets the same share of what it
-            lacks.
+        capacity: Rows to add, which is static. If too few, each class gets the same share of what it lacks.
         neighbours: How many nearest clips to choose from. It is static.
 
     Returns:
