@@ -127,6 +127,8 @@ class EnsembleStudy(Study):
             experiment, fitter.seeds, {k[1:]: found for k, found in outcomes.items() if k[0] == "ensemble"}
         )
         found = experiment.findings(cells)
+        own = [name for name, learner in (self.learners or {}).items() if Pipeline((), learner).by_speaker]
+        erased = [*((*keys[:2], "cshe") for keys in cells), *((name, "", "basic") for name in own)] * bool(erasure)
         return replace(
             found,
             protocol=f"{found.protocol} {self._describe(experiment)}",
@@ -136,7 +138,7 @@ class EnsembleStudy(Study):
                 *["CSHE uses each test speaker's own clips, without their labels."] * (not erasure),
             ],
             claims=self._claims(list(views)),
-            withheld={(*keys[:2], "cshe"): f"CSHE's figures are withheld: {erasure}." for keys in cells if erasure},
+            withheld=dict.fromkeys(erased, f"Figures that normalise speakers are withheld: {erasure}."),
             facts={"ua_by_members": inside.ua_by_count(), "cshe_example": cshe_example(experiment, views)},
             details={"subsets": inside.subsets, "members": inside.answers},
         )
@@ -155,7 +157,7 @@ class EnsembleStudy(Study):
             "weighted": MLP(self.training, weighted=True),
         }
         if taken := [
-            name for name in self.learners or () if name in singles or name.startswith(("ensemble", "stack-"))
+            name for name in self.learners or () if name in singles or name.partition("-")[0] in ("ensemble", "stack")
         ]:
             raise InputError(f"the study already has a system named like {listing(taken)}")
         systems: dict[Keys, Learner] = {(name, ""): one for name, one in (singles | dict(self.learners or {})).items()}

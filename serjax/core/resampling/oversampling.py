@@ -39,8 +39,8 @@ def smote_count(counts: Int[Array, " classes"]) -> Int[Array, ""]:
 def smote(key: PRNGKeyArray, data: Data, capacity: int, neighbours: int = 5) -> Data:
     """Fills the classes with synthetic clips, each `x + u * (neighbour - x)` for a uniform u.
 
-    The neighbour is one of a random clip's nearest in its class. A class with few clips uses the neighbours it has, and a
-    single clip is copied. A synthetic clip keeps the speaker of its starting clip.
+    The neighbour is one of a random clip's nearest in its class. A class with few clips uses the neighbours it has,
+    and a single clip is copied. A synthetic clip keeps the speaker of its starting clip.
 
     Args:
         key: Chooses the clips, the neighbours and u.
