@@ -1,11 +1,13 @@
 """The one pytree that every learner is fitted on."""
 
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
-from serjax.core.arrays import AnyArray, check_labels, full_mask, namespace
+from serjax.core.arrays import AnyArray, check_labels, full_mask, masked_apart
 
 
 class Data(NamedTuple):
@@ -35,20 +37,19 @@ class Data(NamedTuple):
         return self.targets.argmax(axis=-1)
 
     @property
-    def mass(self) -> Float[AnyArray, "clips classes"]:
+    def mass(self) -> Float[Array, "clips classes"]:
         """The targets, with zeros in masked rows."""
-        return namespace(self.targets, self.mask).where(self.mask[:, None], self.targets, 0)
+        return jnp.where(self.mask[:, None], self.targets, 0)
 
     @property
-    def counts(self) -> Int[AnyArray, " classes"]:
+    def counts(self) -> Int[Array, " classes"]:
         """How many unmasked clips have each label."""
         return class_counts(self.labels, self.classes, self.mask)
 
 
-def class_counts(
-    labels: Int[AnyArray, " clips"], classes: int, mask: Bool[AnyArray, " clips"]
-) -> Int[AnyArray, " classes"]:
-    return ((labels[:, None] == namespace(labels).arange(classes)) & mask[:, None]).sum(axis=0)
+@partial(jax.jit, static_argnames="classes")
+def class_counts(labels: Int[Array, " clips"], classes: int, mask: Bool[Array, " clips"]) -> Int[Array, " classes"]:
+    return ((labels[:, None] == jnp.arange(classes)) & mask[:, None]).sum(axis=0)
 
 
 def variance_within_speakers(counts: Float[AnyArray, "speakers classes"]) -> Float[AnyArray, " classes"]:
@@ -63,7 +64,14 @@ def variance_within_speakers(counts: Float[AnyArray, "speakers classes"]) -> Flo
     return within / (totals * (1 - totals / totals.sum())).clip(1e-9)
 
 
-def make_data(x: Any, labels: Any, classes: int, *, speakers: Any = None, mask: Any = None) -> Data:
+def make_data(
+    x: Float[AnyArray, "clips features"],
+    labels: Int[AnyArray, " clips"],
+    classes: int,
+    *,
+    speakers: Int[AnyArray, " clips"] | None = None,
+    mask: Bool[AnyArray, " clips"] | None = None,
+) -> Data:
     """Data from integer labels. Without `speakers`, all clips count as one speaker's.
 
     An unmasked label outside `range(classes)` is an error or, under `jit`, gives targets of NaN.
@@ -91,12 +99,11 @@ def make_data(x: Any, labels: Any, classes: int, *, speakers: Any = None, mask: 
     )
 
 
+@jax.jit
 def deal_speakers(
     speakers: Int[AnyArray, " clips"], mask: Bool[AnyArray, " clips"], folds: int
-) -> Int[AnyArray, " clips"]:
+) -> Int[Array, " clips"]:
     """Each clip's fold, when the unmasked speakers are sorted and dealt in turn."""
-    xp = namespace(speakers, mask)
-    speakers = xp.asarray(speakers)
-    ordered = xp.sort(xp.where(mask, speakers, xp.iinfo(speakers.dtype).max))
-    ranks = xp.cumsum(xp.diff(ordered, prepend=ordered[:1]) != 0)
-    return ranks[xp.minimum(xp.searchsorted(ordered, speakers), len(ordered) - 1)] % folds
+    ordered = jnp.sort(masked_apart(speakers, mask), stable=False)
+    ranks = jnp.cumsum(jnp.diff(ordered, prepend=ordered[:1]) != 0)
+    return ranks[jnp.minimum(jnp.searchsorted(ordered, speakers), len(ordered) - 1)] % folds

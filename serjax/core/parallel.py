@@ -3,21 +3,23 @@
 import math
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, PartitionSpec
+from jaxtyping import PyTree
+
+from serjax.core.arrays import AnyArray
 
 AXIS = "serjax"
 
 
-def device_mesh(devices: Sequence[Any] | None = None) -> Mesh:
+def device_mesh(devices: Sequence[jax.Device] | None = None) -> Mesh:
     return Mesh(np.array(devices or jax.devices()), (AXIS,))
 
 
-def sharded(devices: Sequence[Any] | None = None) -> AbstractContextManager[Any]:
+def sharded(devices: Sequence[jax.Device] | None = None) -> AbstractContextManager[object]:
     """A context in which an ensemble's members are split among these devices (by default, all).
 
     Outside it, the core never moves an array to another device. Enter it outside `jax.jit`.
@@ -42,7 +44,7 @@ def aligned_empty(shape: tuple[int, ...]) -> np.ndarray:
     return memory[start : start + math.prod(shape)].reshape(shape)
 
 
-def aligned_stack(arrays: Sequence[Any]) -> np.ndarray:
+def aligned_stack(arrays: Sequence[AnyArray]) -> np.ndarray:
     """`np.stack` into an `aligned_empty` array. A single array that is already fit is not copied."""
     first = np.asarray(arrays[0])
     if len(arrays) == 1 and first.dtype == np.float32 and first.flags.c_contiguous and first.ctypes.data % 64 == 0:
@@ -50,13 +52,15 @@ def aligned_stack(arrays: Sequence[Any]) -> np.ndarray:
     return np.stack(arrays, out=aligned_empty((len(arrays), *first.shape)), casting="unsafe")
 
 
-def map_leading(function: Callable[[Any, Any], Any], shared: Any, mapped: Any, chunk: int | None = None) -> Any:
+def map_leading(
+    function: Callable[[PyTree, PyTree], PyTree], shared: PyTree, mapped: PyTree, chunk: int | None = None
+) -> PyTree:
     """`vmap` of `function(shared, item)` over the leading axis of `mapped`, `chunk` items at a time.
 
     Within `sharded`, the outermost call splits the axis among the devices, whether or not it divides evenly.
     """
 
-    def local(shared: Any, mapped: Any) -> Any:
+    def local(shared: PyTree, mapped: PyTree) -> PyTree:
         count = len(jax.tree.leaves(mapped)[0])
         if chunk != 1 and (chunk is None or chunk >= count):
             return jax.vmap(function, (None, 0))(shared, mapped)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _PLAIN_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
@@ -100,6 +101,6 @@ def doubtful_number(cells: Sequence[str], delimiter: str) -> int | None:
 def to_floats(cells: Sequence[str]) -> np.ndarray:
     """A row of features as float32. Raises ValueError if a cell is not a number."""
     try:
-        return np.array(cells, dtype=np.float64).astype(np.float32)
-    except ValueError:
+        return pa.array(cells, pa.string()).cast(pa.float64()).to_numpy().astype(np.float32)
+    except ValueError:  # Decimal commas, or spaces.
         return np.array([to_number(cell) for cell in cells]).astype(np.float32)

@@ -48,11 +48,12 @@ def prepare(jobs: dict[int, Job], keep_states: bool) -> Iterator[tuple[int, Prep
     """Jobs that share one matrix."""
     first = next(iter(jobs.values()))
     states, normalized = Pipeline((), first.learner).normalize(first.task.blinded)
+    x = np.asarray(normalized.x)
     tasks: dict[int, Task] = {}
     plans = {}
     for number, (learner, task, seed) in jobs.items():
         if id(task) not in tasks:
-            tasks[id(task)] = Task(task.data._replace(x=normalized.x), task.test)
+            tasks[id(task)] = Task(task.data._replace(x=x), task.test)
         task, learner = tasks[id(task)], Pipeline((), learner).learner
         question = signature(learner), id(task) if learner.plan_reads_labels else task.blinded.mask.tobytes()
         if question not in plans:

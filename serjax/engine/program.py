@@ -12,7 +12,8 @@ import numpy as np
 from jax.sharding import NamedSharding, PartitionSpec
 from jaxtyping import ArrayLike, PyTree
 
-from serjax.core.arrays import fold_blocks, set_rows, take
+from serjax.core.arrays import set_rows, take
+from serjax.core.blocks import fold_blocks
 from serjax.core.data import Data
 from serjax.core.parallel import AXIS, aligned_stack, device_mesh, map_leading
 from serjax.core.resampling.subsets import FEWEST_MEMBERS

@@ -28,7 +28,7 @@ class RandomForest(Learner):
     def fit(self, key: PRNGKeyArray, data: Data) -> tuple[list[list[Level]], dict[str, Any]]:
         rng, rows = np.random.default_rng(np.asarray(jax.random.key_data(key))), np.flatnonzero(data.mask)
         x, labels = np.ascontiguousarray(data.x, np.float32), np.asarray(data.labels)[rows]
-        weights, forest = upsampling_weights(np.asarray(data.counts))[labels], []
+        weights, forest = np.asarray(upsampling_weights(data.counts), float)[labels], []
         for _ in range(self.trees):
             times = rng.multinomial(len(rows), weights / weights.sum())
             mass = (times[:, None] * (labels[:, None] == np.arange(data.classes)))[times > 0]

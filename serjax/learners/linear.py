@@ -2,7 +2,6 @@
 
 from typing import Any, ClassVar
 
-import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
 from serjax.core.data import Data
@@ -31,7 +30,7 @@ class LinearSVM(Learner):
         return not self.unit_range
 
     def fit(self, key: PRNGKeyArray, data: Data) -> tuple[SVMState, SVMInfo]:
-        weights = (upsampling_weights if self.upsample else inverse_frequency_weights)(jnp.asarray(data.counts))
+        weights = (upsampling_weights if self.upsample else inverse_frequency_weights)(data.counts)
         return fit_svm(data, weights, self.c, unit_range=self.unit_range)
 
     def predict(self, state: SVMState, x: Array) -> Array:

@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple, Self
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
+from serjax.core.arrays import Flag
 from serjax.core.data import Data
 from serjax.core.models.ensemble import (
     EnsembleInfo,
@@ -16,7 +18,6 @@ from serjax.core.models.ensemble import (
     representation,
 )
 from serjax.core.models.mlp import Params, Training, mlp_log_probs, train_mlp
-from serjax.core.randomness import subkey
 from serjax.core.resampling.oversampling import smote, smote_count
 from serjax.core.resampling.subsets import GROUPINGS, Grouping, member_count, subsample, subset_mass
 from serjax.core.resampling.weights import inverse_frequency_weights
@@ -39,15 +40,15 @@ class MLP(Learner):
     log_probabilities: ClassVar[bool] = True
 
     training: Training = Training()
-    weighted: Any = False
-    subsampled: Any = False
+    weighted: Flag = False
+    subsampled: Flag = False
 
     def fit(self, key: PRNGKeyArray, data: Data) -> tuple[Params, dict[str, Array]]:
-        mass = data.mass
+        mass, (subset_key, training_key) = data.mass, jax.random.split(key)
         if self.subsampled is not False:
-            mass = jnp.where(self.subsampled, subset_mass(data, subsample(subkey(key, 0), data)), mass)
+            mass = jnp.where(self.subsampled, subset_mass(data, subsample(subset_key, data)), mass)
         mass = mass * jnp.where(self.weighted, inverse_frequency_weights(mass.sum(axis=0)), 1)
-        return train_mlp(subkey(key, 1), data.x, mass, self.training), {}
+        return train_mlp(training_key, data.x, mass, self.training), {}
 
     def predict(self, state: Params, x: Array) -> Array:
         return mlp_log_probs(state, x)
@@ -69,8 +70,9 @@ class SmoteMLP(Learner):
     def fit(self, key: PRNGKeyArray, data: Data) -> tuple[Params, dict[str, Array]]:
         if self.capacity is None:
             raise ValueError(UNPLANNED)
-        filled = smote(subkey(key, 0), data, self.capacity, self.neighbours)
-        return train_mlp(subkey(key, 1), filled.x, subset_mass(filled, filled.mask), self.training), {}
+        smote_key, training_key = jax.random.split(key)
+        filled = smote(smote_key, data, self.capacity, self.neighbours)
+        return train_mlp(training_key, filled.x, subset_mass(filled, filled.mask), self.training), {}
 
     def predict(self, state: Params, x: Array) -> Array:
         return mlp_log_probs(state, x)
@@ -103,7 +105,7 @@ class Ensemble(Learner):
             object.__setattr__(self, "grouping", GROUPINGS[self.grouping])
 
     def plan(self, data: Data) -> Self:
-        return self.replace(members=self.members or member_count(np.asarray(data.counts)))
+        return self.replace(members=self.members or member_count(data.counts))
 
     def fit(self, key: PRNGKeyArray, data: Data) -> tuple[Params, EnsembleInfo]:
         if self.members is None:
@@ -112,6 +114,11 @@ class Ensemble(Learner):
 
     def predict(self, state: Params, x: Array) -> Array:
         return self.fusion(member_log_probs(state, x))
+
+
+def stacker_key(key: PRNGKeyArray) -> PRNGKeyArray:
+    """Apart from the members' keys, which are those of an `Ensemble` with the same seed."""
+    return jax.random.fold_in(key, MEMBERS_ALLOWED + 1)
 
 
 class StackedState(NamedTuple):
@@ -152,7 +159,7 @@ class Stacked(Wrapper):
             x = out_of_fold_representation(key, data, first.members, self.folds, first.grouping, first.training)
         else:
             x = representation(members, data.x)
-        stacker, stacker_info = self.learner.fit(subkey(key, 2), data._replace(x=x))
+        stacker, stacker_info = self.learner.fit(stacker_key(key), data._replace(x=x))
         return StackedState(members, stacker), {"ensemble": ensemble_info, "stacker": stacker_info}
 
     def predict(self, state: StackedState, x: Array) -> Array:

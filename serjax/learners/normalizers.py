@@ -2,7 +2,6 @@
 
 from typing import ClassVar, Literal
 
-import jax
 import numpy as np
 from jaxtyping import Array
 
@@ -66,4 +65,4 @@ class CSHE(Normalizer):
     def apply_enrolled(self, state: CSHEReference | None, x: np.ndarray, enrolment: np.ndarray) -> np.ndarray:
         if self.learns:
             return super().apply_enrolled(state, x, enrolment)
-        return np.asarray(jax.jit(cshe_enrolled)(x, enrolment))
+        return np.asarray(cshe_enrolled(x, enrolment))

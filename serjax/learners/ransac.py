@@ -7,7 +7,6 @@ import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
 from serjax.core.data import Data, class_counts, deal_speakers
-from serjax.core.randomness import random_below, subkey
 from serjax.learners.contract import Learner, Wrapper, static
 
 
@@ -25,11 +24,16 @@ class Ransac(Wrapper):
     trials: int = static(3)
 
     def fit(self, key: PRNGKeyArray, data: Data) -> tuple[Any, dict[str, Any]]:
-        def contradicted(number: Any) -> Array:
-            order = random_below(subkey(key, 0), jnp.asarray(data.speakers), 2**24, number // 2)
-            half = data.mask & (deal_speakers(order, data.mask, 2) == number % 2)
-            usable = (class_counts(jnp.asarray(data.labels), data.classes, half) > 0).sum() > 1
-            state, _ = self.learner.fit(subkey(key, number + 2), data._replace(mask=jnp.where(usable, half, data.mask)))
+        keys, speakers = (
+            jax.random.split(key, 2 * self.trials + 2),
+            deal_speakers(data.speakers, data.mask, len(data.x)),
+        )
+        orders = jax.random.bits(keys[-1], (len(data.x), self.trials), jnp.uint32)[speakers]
+
+        def contradicted(number: Array) -> Array:
+            half = data.mask & (deal_speakers(orders[:, number // 2], data.mask, 2) == number % 2)
+            usable = (class_counts(data.labels, data.classes, half) > 0).sum() > 1
+            state, _ = self.learner.fit(keys[number], data._replace(mask=jnp.where(usable, half, data.mask)))
             return usable & ~half & (self.learner.predict(state, data.x).argmax(axis=-1) != data.labels)
 
         numbers = jnp.arange(2 * self.trials)
@@ -37,9 +41,9 @@ class Ransac(Wrapper):
             jax.lax.map(contradicted, numbers) if self.traceable else jnp.stack([contradicted(n) for n in numbers])
         )
         kept = data.mask & (2 * verdicts.sum(axis=0) <= self.trials)
-        decimated = 4 * class_counts(jnp.asarray(data.labels), data.classes, kept) <= data.counts
+        decimated = 4 * class_counts(data.labels, data.classes, kept) <= data.counts
         kept |= data.mask & decimated[data.labels]
-        state, info = self.learner.fit(subkey(key, 1), data._replace(mask=kept))
+        state, info = self.learner.fit(keys[-2], data._replace(mask=kept))
         return state, {"kept": kept, "learner": info}
 
     def predict(self, state: Any, x: Array) -> Array:

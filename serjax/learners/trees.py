@@ -1,14 +1,14 @@
 """Unpruned trees on information gain, grown on the host, where sorting is fast.
 
-A tree grows a whole level at a time, so that one sort ranks the tried features of all its nodes. That is between two
-and three times as fast as scikit-learn's tree, which was the slowest part of the cross-corpus study.
+A tree grows a whole level at a time, so that one sort ranks the tried features of all its nodes. That is 1.7 times
+as fast as scikit-learn's forest, and saves over a tenth of the cross-corpus study.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from serjax.core.normalization.sorting import ordered_bits
+from serjax.core.sorting import ordered_bits
 
 
 class Level(NamedTuple):

@@ -123,7 +123,7 @@ class Recognizer:
         else:
             x = dataset.x if mode == "per-clip" else head.equalised(dataset.x, speaker_numbers(dataset))
         found = self.probabilities(x, mode)
-        found = found if shares is None else shift_prior(found.astype(float), shares)
+        found = found if shares is None else np.asarray(shift_prior(found, shares / shares.max()))
         clips = dataset.corpus.clips
         parts = [
             clips[["file"]].assign(label=np.array(self.classes)[found.argmax(axis=1)]),

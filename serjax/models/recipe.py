@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from serjax.core.parallel import aligned_empty
 from serjax.corpora.corpus import VOTES, Corpus
 from serjax.corpora.labels import canonical, rename_classes
 from serjax.errors import InputError, listing
@@ -90,5 +91,5 @@ def combined(datasets: Sequence[Dataset]) -> Dataset:
     )
     notes = tuple(note for corpus in corpora for note in corpus.notes)
     corpus = Corpus("+".join(corpus.name for corpus in corpora), clips, None, notes, any(c.synthetic for c in corpora))
-    x, audio = (np.concatenate([getattr(dataset, part) for dataset in datasets]) for part in ("x", "audio"))
-    return replace(datasets[0], corpus=corpus, x=x, audio=audio)
+    x = np.concatenate([dataset.x for dataset in datasets], out=aligned_empty((len(clips), datasets[0].x.shape[1])))
+    return replace(datasets[0], corpus=corpus, x=x, audio=np.concatenate([dataset.audio for dataset in datasets]))

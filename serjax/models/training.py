@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import jax
 import numpy as np
 
 from serjax.core.data import Data
@@ -103,5 +102,5 @@ def _scale(pipeline: Pipeline, data: Data, seed: int) -> float:
         return 1.0
     (outcome,) = run([Job(pipeline, inner, seed)], keep_states=False)
     truth = np.eye(data.classes)[data.labels[inner.test]][:, inner.present]
-    mass = truth * inverse_frequency_weights(truth.sum(axis=0))
-    return float(jax.jit(fit_calibration)(outcome.scores[:, inner.present], mass, np.inf)[0][0, 0])
+    mass = truth * np.asarray(inverse_frequency_weights(truth.sum(axis=0)))
+    return float(fit_calibration(outcome.scores[:, inner.present], mass, np.inf)[0][0, 0])

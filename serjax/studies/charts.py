@@ -7,7 +7,7 @@ import numpy as np
 from serjax.core.scoring.metrics import mean_recall, recalls
 from serjax.studies.intervals import speaker_counts
 from serjax.studies.layout import Chart
-from serjax.studies.results import Keys, Results
+from serjax.studies.results import Keys, Results, percent
 
 
 def class_balance(results: Results) -> Chart:
@@ -33,8 +33,8 @@ def error_charts(results: Results, shown: Mapping[str, list[Keys]]) -> list[Char
             clips = results.clips.iloc[cell.rows]
             who = clips["speaker"] if len(cells) == 1 else clips["corpus"] + " " + clips["speaker"]
             names, numbers = np.unique(who.to_numpy(str), return_inverse=True)
-            by_speaker[name] |= dict(zip(names.tolist(), (100 * mean_recall(*speaker_counts(numbers, cell))).tolist()))
-    by_class = {name: (100 * recalls(matrix)).tolist() for name, matrix in confusions.items()}
+            by_speaker[name] |= dict(zip(names.tolist(), percent(mean_recall, *speaker_counts(numbers, cell)).tolist()))
+    by_class = {name: percent(recalls, matrix).tolist() for name, matrix in confusions.items()}
     return [
         Chart(
             "confusion",

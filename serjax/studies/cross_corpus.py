@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from serjax.core.normalization.scaling import fit_zscore
-from serjax.core.scoring.voting import confidence_vote, majority_vote, similarity_weights
+from serjax.core.scoring.voting import confidence_vote, majority_vote, similarity_weights, two_stage_vote
 from serjax.corpora.corpus import DIMENSIONS, Corpus
 from serjax.corpora.dimensions import POLES
 from serjax.errors import InputError, listing
@@ -33,7 +33,6 @@ LEARNERS = SECOND_PAPER | {"nb-exact": NaiveBayes(weka_arithmetic=False), "ensem
 ADDITIONS = ("weighted-vote", "ransac")
 
 _SAMPLES_A_CORPUS = 256
-_majority, _confidence = jax.jit(majority_vote), jax.jit(confidence_vote)
 
 
 class _Model(NamedTuple):
@@ -203,19 +202,20 @@ def _strategies(
     """
     others = [name for name in pool.names if name != test]
     found: dict[tuple[str, str, str], Any] = {}
+    singles = {name: np.stack([scores[target, name, frozenset([one]), False] for one in others]) for name in learners}
     for name, learner in learners.items():
-        singles = np.stack([scores[target, name, frozenset([other]), False] for other in others])
-        vote = _confidence if learner.votes_by_confidence else _majority
-        found |= {(name, "single", other): single for other, single in zip(others, singles)}
-        found[name, "vote", ""] = vote(singles)
+        vote = confidence_vote if learner.votes_by_confidence else majority_vote
+        found |= {(name, "single", other): single for other, single in zip(others, singles[name])}
+        found[name, "vote", ""] = vote(singles[name])
         found[name, "pool", ""] = scores[target, name, frozenset(others), False]
         if weights is not None:
-            found[name, "weighted-vote", ""] = vote(singles, weights[:, None])
+            found[name, "weighted-vote", ""] = vote(singles[name], weights[:, None])
         if (selected := (target, name, frozenset(others), True)) in scores:
             found[name, "ransac", ""] = scores[selected]
     if set(PAPER_LEARNERS) <= set(learners):
-        for strategy, first_stage in (("two-stage", "vote"), ("two-stage-pool", "pool")):
-            found["all", strategy, ""] = _majority(np.stack([found[name, first_stage, ""] for name in PAPER_LEARNERS]))
+        by_confidence = np.array([learners[name].votes_by_confidence for name in PAPER_LEARNERS])
+        found["all", "two-stage", ""] = two_stage_vote(np.stack([singles[n] for n in PAPER_LEARNERS]), by_confidence)
+        found["all", "two-stage-pool", ""] = majority_vote(np.stack([found[n, "pool", ""] for n in PAPER_LEARNERS]))
     rows = pool.rows(test, target)
     return {keys: np.asarray(answers)[:, rows] for keys, answers in found.items()}
 
@@ -223,20 +223,21 @@ def _strategies(
 def _means(cells: Mapping[Keys, Cell]) -> dict[Keys, list[Keys]]:
     """The average over training corpora, the mean over the paper's learners, and the mean over test corpora."""
     means: dict[Keys, list[Keys]] = {}
-    has_all_three = any(keys[2] == "all" for keys in cells)
-    for keys in cells:
-        target, test, learner, strategy, _, normalization = keys
-        counted = has_all_three and learner in PAPER_LEARNERS
-        for corpus, name in itertools.product((test, "mean"), (learner, "mean") if counted else (learner,)):
-            row = (target, corpus, name, "avg" if strategy == "single" else strategy, "", normalization)
-            if row != keys:
-                means.setdefault(row, []).append(keys)
+    rows = [_Row(*keys) for keys in cells]
+    has_all_three = any(row.learner == "all" for row in rows)
+    for row in rows:
+        learners = [row.learner, *["mean"] * (has_all_three and row.learner in PAPER_LEARNERS)]
+        strategy = "avg" if row.strategy == "single" else row.strategy
+        for test, learner in itertools.product((row.test, "mean"), learners):
+            if (mean := row._replace(test=test, learner=learner, strategy=strategy, train="")) != row:
+                means.setdefault(tuple(mean), []).append(tuple(row))
     return means
 
 
 def _claims(means: Mapping[Keys, list[Keys]]) -> list[tuple[Keys, Keys]]:
     """The paper's comparisons and those of each addition, on the mean over test corpora."""
-    learners = list(dict.fromkeys(keys[2] for keys in means))
+    rows = [_Row(*keys) for keys in means]
+    learners = list(dict.fromkeys(row.learner for row in rows))
     lead = "mean" if "mean" in learners else learners[0]
     pairs = [
         ((lead, "vote"), (lead, "avg")),
@@ -249,9 +250,8 @@ def _claims(means: Mapping[Keys, list[Keys]]) -> list[tuple[Keys, Keys]]:
     ]
     claims = [
         ((target, "mean", *first, "", normalization), (target, "mean", *second, "", normalization))
-        for target, normalization in sorted(
-            {(keys[0], keys[5]) for keys in means}, key=lambda k: (k[0], list(NORMALIZATIONS).index(k[1]))
-        )
+        for target in sorted({row.target for row in rows})
+        for normalization in NORMALIZATIONS
         for first, second in pairs
     ]
     return [(first, second) for first, second in claims if first in means and second in means]

@@ -244,6 +244,6 @@ def _fold_counts(experiment: Experiment) -> list[np.ndarray]:
 
 
 def _repeated_classes(experiment: Experiment) -> list[str]:
-    rare = np.any([(counts > 0) & (counts < subset_size(counts)) for counts in _fold_counts(experiment)], axis=0)
+    rare = np.any([(counts > 0) & (counts < int(subset_size(counts))) for counts in _fold_counts(experiment)], axis=0)
     names = listing(np.array(experiment.dataset.corpus.classes)[rare], 30)
     return [f"Too rare to fill a balanced subset, and so drawn with repeats: {names}."] * bool(rare.any())

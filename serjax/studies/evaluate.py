@@ -16,7 +16,7 @@ from serjax.learners.contract import Learner
 from serjax.learners.targets import Target, find_target
 from serjax.models.recipe import MODES, RECOGNIZER, check_modes, describe_recipe, has_votes, pipelines
 from serjax.studies.layout import Figures, Table
-from serjax.studies.results import Cell, Keys, Results
+from serjax.studies.results import Cell, Keys, Results, percent
 from serjax.studies.study import Findings, Fitter, Study
 from serjax.studies.within_corpus import Experiment
 
@@ -83,7 +83,7 @@ class Evaluation(Study):
             [mode, figures.full((mode,)), *figures.others((mode,)), f"{errors[mode]:.3f}" if mode in errors else "-"]
             for (mode,) in figures.rows
         ]
-        by_class = 100 * np.transpose([recalls(cell.confusions.sum(axis=0)) for cell in results.cells.values()])
+        by_class = np.transpose([percent(recalls, cell.confusions.sum(axis=0)) for cell in results.cells.values()])
         rows = [[name, *(f"{value:.1f}" for value in row)] for name, row in zip(results.classes, by_class)]
         columns = ["mode", "UA", "WA", "macro F1", "calibration error"]
         return [
@@ -103,5 +103,5 @@ def evaluate(dataset: Dataset, *, resume: PathLike | None = None, **settings: An
 
 
 def _balanced_error(cell: Cell) -> float:
-    weights = inverse_frequency_weights(np.bincount(cell.truth))[cell.truth]
+    weights = np.asarray(inverse_frequency_weights(np.bincount(cell.truth)))[cell.truth]
     return float(np.mean([calibration_error(scores, cell.truth, weights) for scores in cell.scores]))

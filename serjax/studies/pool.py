@@ -9,19 +9,19 @@ import numpy as np
 import pandas as pd
 
 from serjax.core.data import Data
-from serjax.core.parallel import aligned_empty
 from serjax.corpora.corpus import Corpus
 from serjax.corpora.dimensions import POLES, binary_labels, describe_mapping
 from serjax.engine.jobs import Task
 from serjax.errors import InputError, listing
 from serjax.features.copies import same_recordings
-from serjax.features.extract import Dataset, check_same_features
+from serjax.features.extract import Dataset
 from serjax.learners.contract import Learner
 from serjax.learners.erasure import label_erasure
 from serjax.learners.normalizers import CSHE, CorpusZScore, SpeakerZScore
 from serjax.learners.pipeline import Pipeline
 from serjax.learners.splits import without_shared_recordings
 from serjax.learners.training_data import usable
+from serjax.models.recipe import combined
 from serjax.studies.within_corpus import clip_table
 
 # None of them looks across corpora, so one matrix serves every training set.
@@ -55,13 +55,14 @@ class Pool:
     """The rows of all datasets, one after another."""
 
     datasets: Sequence[Dataset]
+    whole: Dataset
     truth: dict[str, np.ndarray]
 
     @staticmethod
     def of(datasets: Sequence[Dataset], targets: Sequence[str], label_map: Mapping[str, str] | None) -> "Pool":
         datasets = [usable(dataset, ["speaker"]) for dataset in datasets]
-        pool = Pool(datasets, pole_numbers([dataset.corpus for dataset in datasets], targets, label_map))
-        check_same_features(datasets)
+        truth = pole_numbers([dataset.corpus for dataset in datasets], targets, label_map)
+        pool = Pool(datasets, combined(datasets), truth)
         for name in pool.names:
             if pool.shared[pool.corpus_of == name].mean() > 0.5:
                 raise InputError(f"{name}: most of its recordings are in another of the corpora too")
@@ -78,7 +79,7 @@ class Pool:
     @cached_property
     def speakers(self) -> np.ndarray:
         """A number for each speaker of each corpus: the same id in two corpora is two speakers."""
-        return self.clips().groupby(["corpus", "speaker"]).ngroup().to_numpy(np.int32)
+        return np.unique(self.whole.corpus.speakers, return_inverse=True)[1].astype(np.int32)
 
     @cached_property
     def recordings(self) -> np.ndarray:
@@ -98,12 +99,11 @@ class Pool:
 
     @cached_property
     def _data(self) -> Data:
-        x = aligned_empty((len(self.corpus_of), self.datasets[0].x.shape[1]))
-        np.concatenate([dataset.x for dataset in self.datasets], out=x)
-        return Data(x, np.empty((len(x), 0)), np.ones(len(x), bool), self.speakers, pd.factorize(self.corpus_of)[0])
+        x, corpora = self.whole.x, self.whole.corpus.clips["source"].to_numpy()
+        return Data(x, np.empty((len(x), 0)), np.ones(len(x), bool), self.speakers, corpora)
 
     def normalized(self, normalization: str) -> np.ndarray:
-        return Pipeline(NORMALIZATIONS[normalization], Learner()).normalize(self._data)[1].x
+        return np.asarray(Pipeline(NORMALIZATIONS[normalization], Learner()).normalize(self._data)[1].x)
 
     def task(self, target: str, training: Collection[str]) -> Task:
         inside, truth = np.isin(self.corpus_of, list(training)), self.truth[target]

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+import jax
 import numpy as np
 import pandas as pd
 
-from serjax.core.scoring.metrics import macro_f1, unweighted_accuracy, weighted_accuracy
+from serjax.core.scoring.metrics import confusion_matrix, macro_f1, unweighted_accuracy, weighted_accuracy
 from serjax.errors import InputError, listing
 from serjax.studies.intervals import FEWEST_SPEAKERS, Resamples
 
@@ -30,13 +31,17 @@ class Cell:
     @cached_property
     def confusions(self) -> np.ndarray:
         """One confusion matrix a seed."""
-        classes = self.scores.shape[-1]
-        counts = [np.bincount(self.truth * classes + seed, minlength=classes**2) for seed in self.predicted]
-        return np.reshape(counts, (-1, classes, classes))
+        return np.array([confusion_matrix(self.truth, seed, self.scores.shape[-1]) for seed in self.predicted], int)
+
+
+def percent(metric: Callable[..., jax.Array], *counts: np.ndarray) -> np.ndarray:
+    """In double precision, so that a figure is rounded as it would be on paper."""
+    with jax.enable_x64():
+        return 100 * np.asarray(metric(*(np.asarray(part, float) for part in counts)))
 
 
 def ua_by_seed(cell: Cell) -> list[float]:
-    return (100 * np.asarray(unweighted_accuracy(cell.confusions))).round(4).tolist()
+    return percent(unweighted_accuracy, cell.confusions).round(4).tolist()
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +110,7 @@ class Results:
     def table(self) -> pd.DataFrame:
         """One row a cell: keys, `ua`, `ua_sd` over seeds, `wa`, `macro_f1` and UA's 95% interval, in percent."""
         metrics = (unweighted_accuracy, weighted_accuracy, macro_f1)
-        by_cell = 100 * np.array([[metric(cell.confusions) for metric in metrics] for cell in self.cells.values()])
+        by_cell = np.array([[percent(metric, cell.confusions) for metric in metrics] for cell in self.cells.values()])
         rows = []
         for keys in (*self.cells, *self.means):
             weights = self.weights(keys)

@@ -136,7 +136,7 @@ def _validation(experiment: Experiment, split: Split) -> Split:
     held_out = np.asarray(dataset.corpus.clips.get("split", "") == "dev") & ~np.isin(speakers, speakers[split.test])
     held_out &= ~np.isin(speakers, speakers[split.train]) & ~np.isin(dataset.recordings, dataset.recordings[split.test])
     if not held_out.any():
-        held_out = split.train & (deal_speakers(speakers, split.train, _ONE_SPEAKER_IN) == 1)
+        held_out = split.train & (np.asarray(deal_speakers(speakers, split.train, _ONE_SPEAKER_IN)) == 1)
     if not held_out.any():
         raise InputError(f"{dataset.corpus.name}: a sweep needs at least two training speakers")
     train = without_shared_recordings(dataset.recordings, speakers, split.train & ~held_out, held_out)

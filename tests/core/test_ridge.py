@@ -51,6 +51,7 @@ def test_calibration_recovers_a_known_temperature():
     np.testing.assert_allclose(matrix, 7 * np.eye(3), atol=0.1)
 
 
+@jax.enable_x64()
 def test_calibration_error_and_prior_shift_on_paper():
     probabilities = np.array([[0.9, 0.1], [0.9, 0.1], [0.3, 0.7], [0.3, 0.7]])
     assert serjax.calibration_error(probabilities, np.array([0, 1, 1, 1])) == pytest.approx((0.4 + 0.3) / 2)

@@ -118,7 +118,9 @@ def test_under_jit_vmap_numpy_float64_bfloat16_and_grad(name):
     function, compiled = CASES[name], jax.jit(CASES[name])
     expected = compiled(X)
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(expected))
-    assert_close(function(X), expected)
+    from_numpy = function(X)
+    assert all(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(from_numpy))
+    assert_close(from_numpy, expected)
     assert_close(jax.tree.map(lambda leaf: leaf[1], jax.jit(jax.vmap(function))(np.stack([X[::-1], X]))), expected)
     assert_close(compiled(X.astype(jnp.bfloat16)), expected, 0.03)
     with jax.enable_x64():

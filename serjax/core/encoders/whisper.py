@@ -1,13 +1,14 @@
 """Whisper's encoder in Flax, run at a clip's own length, and the statistics that summarise it."""
 
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
 from flax import linen
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, PyTree
 
-from serjax.core.arrays import matmul
+from serjax.core.arrays import Count, matmul
 from serjax.core.signal.mel import HOP, log_mel
 
 SAMPLES_A_FRAME = 2 * HOP
@@ -32,8 +33,7 @@ def _norm(name: str) -> linen.LayerNorm:
     return linen.LayerNorm(1e-5, use_fast_variance=False, name=name)
 
 
-def _gelu(x: Array) -> Array:
-    return x * (1 + jax.lax.erf(x * 0.5**0.5)) / 2
+_gelu = partial(jax.nn.gelu, approximate=False)
 
 
 def _moments(states: Array, real: Array) -> Array:
@@ -83,16 +83,16 @@ class WhisperEncoder(linen.Module):
         return jnp.concatenate([earlier, (_moments(last, inside[::2]) if self.pooled else last)[None]])
 
 
-def _encode(encoder: WhisperEncoder, params: Any, waveform: Array, length: Any) -> Any:
+def _encode(encoder: WhisperEncoder, params: PyTree, waveform: Array, length: Count | None) -> Array:
     if not HOP <= len(waveform) <= encoder.shape.frames * SAMPLES_A_FRAME:
         raise ValueError(f"the encoder takes 10 ms to 30 s at 16 kHz, not {len(waveform):,} samples")
     mel = log_mel(waveform, length, encoder.shape.bands)
     inside = jnp.arange(len(mel)) < (len(waveform) if length is None else length) // HOP
-    return encoder.apply({"params": params}, mel, inside)
+    return cast(Array, encoder.apply({"params": params}, mel, inside))
 
 
 def whisper_states(
-    shape: WhisperShape, params: Any, waveform: Float[Array, " samples"], length: Any = None
+    shape: WhisperShape, params: PyTree, waveform: Float[Array, " samples"], length: Count | None = None
 ) -> Float[Array, "layers+1 frames width"]:
     """The input of the first layer and the output of each, the last after its layer norm.
 
@@ -114,7 +114,7 @@ def whisper_states(
 
 
 def whisper_embedding(
-    shape: WhisperShape, params: Any, waveform: Float[Array, " samples"], length: Any = None
+    shape: WhisperShape, params: PyTree, waveform: Float[Array, " samples"], length: Count | None = None
 ) -> Float[Array, " features"]:
     """The mean and then the deviation over the real frames, for each of `whisper_states` in turn.
 

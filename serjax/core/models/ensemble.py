@@ -1,15 +1,15 @@
 """The balanced ensemble, and the representation that it learns (Shih et al., sections 2.1, 2.3 and 3.4)."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
+from serjax.core.arrays import Count
 from serjax.core.data import Data, deal_speakers
 from serjax.core.models.mlp import Params, Training, mlp_log_probs, train_mlp
 from serjax.core.parallel import map_leading
-from serjax.core.randomness import subkey
 from serjax.core.resampling.subsets import Grouping, balanced_subsets, subset_mass, subset_size
 
 
@@ -26,7 +26,7 @@ def fit_ensemble(
     members: int,
     grouping: str | Grouping = "random",
     training: Training = Training(),
-    size: Any = None,
+    size: Count | None = None,
 ) -> tuple[Params, EnsembleInfo]:
     """Trains one network on each balanced subset, all as one vmapped model.
 
@@ -49,17 +49,16 @@ def fit_ensemble(
     >>> member_log_probs(params, x).shape, representation(params, x).shape
     ((8, 60, 2), (60, 16))
     """
-    counts = jnp.asarray(data.counts)
+    counts, keys = data.counts, jax.random.split(key, 1 + members)
     size = subset_size(counts) if size is None else size
-    subsets = balanced_subsets(subkey(key, 0), data, members, grouping, size)
+    subsets = balanced_subsets(keys[0], data, members, grouping, size)
     steps = training.steps(size * (counts > 0).sum())
-    keys = jax.vmap(subkey, (None, 0))(subkey(key, 1), jnp.arange(members))
-    params = train_members(keys, data, subsets, training, steps)
+    params = train_members(keys[1:], data, subsets, training, steps)
     return params, EnsembleInfo(subsets, steps)
 
 
 def train_members(
-    keys: PRNGKeyArray, data: Data, subsets: Int[Array, "members clips"], training: Training, steps: Any
+    keys: PRNGKeyArray, data: Data, subsets: Int[Array, "members clips"], training: Training, steps: Count
 ) -> Params:
     """`train_mlp` with each key on each subset."""
 
@@ -139,7 +138,7 @@ def out_of_fold_representation(
     >>> out_of_fold_representation(jax.random.key(1), data, members=2, folds=3).shape
     (60, 4)
     """
-    fold_of = deal_speakers(jnp.asarray(data.speakers), data.mask, folds)
+    fold_of = deal_speakers(data.speakers, data.mask, folds)
 
     def fill(fold: Array, found: Array) -> Array:
         others = data._replace(mask=data.mask & (fold_of != fold))

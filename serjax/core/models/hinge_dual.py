@@ -1,15 +1,17 @@
 """The SVM's solver for many features: dual coordinate descent (Hsieh et al. 2008), with no Gram matrix."""
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from serjax.core.arrays import fold_blocks, matmul, rows_where, set_rows, take
+from serjax.core.arrays import Scalar, matmul, rows_where, set_rows, take
+from serjax.core.blocks import fold_blocks
+from serjax.core.models.hinge_primal import Plane
 from serjax.core.normalization.scaling import Scaling
-from serjax.core.randomness import shuffled
+from serjax.core.shuffling import shuffled
 
 _MOST_ROUNDS = 1000
 _BLOCK = 8
@@ -24,10 +26,8 @@ class _State(NamedTuple):
     rounds: Array
 
 
-def solve_dual(
-    x: Array, scaling: Scaling, signs: Array, costs: Array, tolerance: Any
-) -> tuple[Array, Array, Array, Array]:
-    """Returns weights, bias, whether it converged, and the rounds taken. Clips that cost nothing are ignored.
+def solve_dual(x: Array, scaling: Scaling, signs: Array, costs: Array, tolerance: Scalar) -> Plane:
+    """The best plane. Clips that cost nothing are ignored.
 
     A free bias needs `sum(alpha * sign) = 0`. The method of multipliers enforces that, with the penalty `tie`.
     """
@@ -103,4 +103,4 @@ def solve_dual(
     end = jax.lax.while_loop(
         lambda state: (residual(state) > tolerance) & (state.rounds < _MOST_ROUNDS), one_round, start
     )
-    return end.weights, end.bias, residual(end) <= tolerance, end.rounds
+    return Plane(end.weights, end.bias, residual(end) <= tolerance, end.rounds)

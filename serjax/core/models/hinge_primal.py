@@ -1,18 +1,32 @@
 """The SVM's solver for few features: an augmented Lagrangian, minimised by Newton steps on the weights."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import jax.scipy.linalg
 from jaxtyping import Array
 
-from serjax.core.arrays import fold_blocks, matmul, rows_where, take
+from serjax.core.arrays import Scalar, matmul
+from serjax.core.blocks import fold_rows
 from serjax.core.normalization.scaling import Scaling
 
 _MOST_STEPS = 400
 _FIRST_PENALTY, _PENALTY_GROWTH, _LARGEST_PENALTY = 0.5, 4.0, 500.0
 _LINE_SEARCH_STEPS = 6
+
+
+class Plane(NamedTuple):
+    weights: Array
+    bias: Array
+    converged: Array
+    iterations: Array
+
+
+class _Bracket(NamedTuple):
+    length: Array
+    low: Array
+    high: Array
 
 
 class _State(NamedTuple):
@@ -25,10 +39,8 @@ class _State(NamedTuple):
     steps: Array
 
 
-def solve_primal(
-    x: Array, scaling: Scaling, signs: Array, costs: Array, tolerance: Any
-) -> tuple[Array, Array, Array, Array]:
-    """Returns weights, bias, whether it converged, and the steps taken. Clips that cost nothing are ignored.
+def solve_primal(x: Array, scaling: Scaling, signs: Array, costs: Array, tolerance: Scalar) -> Plane:
+    """The best plane. Clips that cost nothing are ignored.
 
     Multipliers are fractions of each clip's cost. The hinge is smoothed over a width of `1 / penalty` around them, and
     the bias is tied to its last value. Updating both removes the smoothing and the tie.
@@ -43,13 +55,12 @@ def solve_primal(
     costs = costs.astype(points.dtype)
 
     def curvature(pull: Array, penalty: Array) -> Array:
-        def add(total: Array, rows: Array, real: Array) -> Array:
-            block = take(points, rows) * jnp.sqrt(penalty * take(costs, rows) * real)[:, None]
-            return total + matmul(block.T, block)
+        def add(total: Array, curved: Array, points: Array, costs: Array) -> Array:
+            scaled = points * jnp.sqrt(penalty * costs * curved)[:, None]
+            return total + matmul(scaled.T, scaled)
 
         # Only clips on the smoothed part of the hinge count, and they soon become few.
-        rows, count = rows_where(used & (pull > 0) & (pull < 1))
-        total = fold_blocks(add, jnp.eye(size, dtype=points.dtype), rows, count, 256)
+        total = fold_rows(add, jnp.eye(size, dtype=points.dtype), used & (pull > 0) & (pull < 1), points, costs)
         return total * (1 + 2e-6 * jnp.eye(size, dtype=points.dtype))
 
     def step(state: _State) -> _State:
@@ -58,17 +69,17 @@ def solve_primal(
         direction = jax.scipy.linalg.cho_solve(jax.scipy.linalg.cho_factor(curvature(pull, state.penalty)), descent)
         change = matmul(points, direction)
 
-        def refine(_: Array, search: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        def refine(_: Array, search: _Bracket) -> _Bracket:
             length, low, high = search
             moved = pull - length * state.penalty * change
             slope = ((offset + length * direction) * direction).sum() - (costs * jnp.clip(moved, 0, 1) * change).sum()
             bend = (direction**2).sum() + state.penalty * (costs * ((moved > 0) & (moved < 1)) * change**2).sum()
             low, high = jnp.where(slope <= 0, length, low), jnp.where(slope > 0, length, high)
             newton = length - slope / jnp.maximum(bend, 1e-30)
-            return jnp.where((newton >= low) & (newton <= high), newton, (3 * low + high) / 4), low, high
+            return _Bracket(jnp.where((newton >= low) & (newton <= high), newton, (3 * low + high) / 4), low, high)
 
         one = jnp.ones((), points.dtype)
-        length, _, _ = jax.lax.fori_loop(0, _LINE_SEARCH_STEPS, refine, (one, 0 * one, 2 * one))
+        length = jax.lax.fori_loop(0, _LINE_SEARCH_STEPS, refine, _Bracket(one, 0 * one, 2 * one)).length
         plane, slack = state.plane + length * direction, state.slack - length * change
         multipliers = jnp.clip(state.multipliers + state.penalty * slack, 0, 1)
         violation = (used * jnp.abs(multipliers - state.multipliers)).max() / state.penalty
@@ -86,14 +97,6 @@ def solve_primal(
         )
 
     zero = jnp.zeros((), points.dtype)
-    start = _State(
-        zero + jnp.zeros(size, zero.dtype),
-        zero,
-        1 + 0 * costs,
-        0 * costs,
-        zero + _FIRST_PENALTY,
-        zero + jnp.inf,
-        jnp.array(0),
-    )
+    start = _State(0 * points[0], zero, 1 + 0 * costs, 0 * costs, zero + _FIRST_PENALTY, zero + jnp.inf, jnp.array(0))
     end = jax.lax.while_loop(lambda state: (state.residual > tolerance) & (state.steps < _MOST_STEPS), step, start)
-    return end.plane[:-1], constant * end.plane[-1], end.residual <= tolerance, end.steps
+    return Plane(end.plane[:-1], constant * end.plane[-1], end.residual <= tolerance, end.steps)

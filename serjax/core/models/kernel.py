@@ -1,14 +1,14 @@
 """The Gaussian kernel: the space it measures distances in, and its matrices."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from serjax.core.arrays import matmul
-from serjax.core.normalization.scaling import Scaling, fit_zscore, reciprocal
+from serjax.core.arrays import Scalar, matmul, ratio
+from serjax.core.normalization.scaling import Scaling, fit_zscore
 
 _CLIP = 10.0
 _ROWS_A_BLOCK = 512
@@ -25,24 +25,24 @@ class Space(NamedTuple):
 
 
 def fit_space(
-    x: Float[Array, "clips features"], mass: Float[Array, "clips classes"], relevance: Any, emphasis: Any = 1
+    x: Float[Array, "clips features"], mass: Float[Array, "clips classes"], relevance: Scalar, emphasis: Scalar = 1
 ) -> Space:
     """Weights each feature by `emphasis` times its Fisher ratio (between- over within-class variance) ** relevance."""
     used = mass.sum(axis=1) > 0
     scaling = fit_zscore(x, used)
     z = jnp.where(used[:, None], Space(scaling, jnp.ones(()))(x), 0)
     totals = mass.sum(axis=0)
-    means, square = matmul(mass.T, z) * reciprocal(totals)[:, None], matmul(mass.sum(axis=1), z**2) / totals.sum()
+    means, square = ratio(matmul(mass.T, z), totals[:, None]), matmul(mass.sum(axis=1), z**2) / totals.sum()
     variance = jnp.maximum(square - (matmul(totals, means) / totals.sum()) ** 2, 0)
     within = jnp.maximum(square - matmul(totals, means**2) / totals.sum(), 0.02 * variance)
     share = (totals > 0) / (totals > 0).sum()
-    ratio = matmul(share, (means - matmul(share, means)) ** 2) * reciprocal(within)
+    fisher = ratio(matmul(share, (means - matmul(share, means)) ** 2), within)
     # The floor keeps features that matter only together with others.
-    weights = emphasis * (ratio + 0.2 * ratio.mean() + 1e-9) ** relevance * reciprocal(jnp.sqrt(variance))
-    return Space(scaling, weights * reciprocal(jnp.sqrt((variance * weights**2).mean())))
+    weights = ratio(emphasis * (fisher + 0.2 * fisher.mean() + 1e-9) ** relevance, jnp.sqrt(variance))
+    return Space(scaling, ratio(weights, jnp.sqrt((variance * weights**2).mean())))
 
 
-def gaussian_kernel(a: Float[Array, "m features"], b: Float[Array, "n features"], gamma: Any) -> Float[Array, "m n"]:
+def gaussian_kernel(a: Float[Array, "m features"], b: Float[Array, "n features"], gamma: Scalar) -> Float[Array, "m n"]:
     """`exp(-gamma * mean squared difference)`."""
     a, b = a.astype(jnp.float32), b.astype(jnp.float32)
     if len(a) == 1:  # For one clip, this is six times as fast as a product.
@@ -51,27 +51,27 @@ def gaussian_kernel(a: Float[Array, "m features"], b: Float[Array, "n features"]
     return jnp.exp(-gamma / a.shape[1] * jnp.maximum(distances, 0)).astype(jnp.float32)
 
 
-def gram_matrix(points: Float[Array, "clips features"], gamma: Any) -> Float[Array, "clips clips"]:
+def gram_matrix(points: Float[Array, "clips features"], gamma: Scalar) -> Float[Array, "clips clips"]:
     """The kernel of the points with themselves. Blocks below the diagonal are mirrored.
 
     Blocks are kept small because, with thousands of features, a CPU spends most of its time paging in large ones.
     """
     size = _ROWS_A_BLOCK if len(points) % _ROWS_A_BLOCK == 0 else len(points)
 
-    def fill(gram: Array, corner: Any) -> tuple[Array, None]:
+    def fill(gram: Array, corner: Array) -> tuple[Array, None]:
         block = gaussian_kernel(*(jax.lax.dynamic_slice_in_dim(points, at, size) for at in corner), gamma)  # type: ignore
         gram = jax.lax.dynamic_update_slice(gram, block, (corner[0], corner[1]))
         return jax.lax.dynamic_update_slice(gram, block.T, (corner[1], corner[0])), None
 
     corners = size * np.transpose(np.triu_indices(len(points) // size))
-    return jax.lax.scan(fill, jnp.zeros((len(points),) * 2, jnp.float32), corners)[0]
+    return jax.lax.scan(fill, jnp.zeros((len(points),) * 2, jnp.float32), jnp.asarray(corners))[0]
 
 
 def kernel_product(
     queries: Float[Array, "queries features"],
     points: Float[Array, "clips features"],
     coefficients: Float[Array, "clips outputs"],
-    gamma: Any,
+    gamma: Scalar,
 ) -> Float[Array, "queries outputs"]:
     """`kernel(queries, points) @ coefficients`, a block of points at a time."""
     size = min(_ROWS_A_BLOCK, len(points))

@@ -7,8 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from serjax.core.arrays import matmul
-from serjax.core.normalization.scaling import reciprocal
+from serjax.core.arrays import matmul, ratio
 
 _MOST_ITERATIONS = 1000
 _TOLERANCE = 1e-3
@@ -45,9 +44,9 @@ def solve_weighted(
     def step(state: _State) -> _State:
         active, eased = unsolved(state.residual), precondition(state.residual)
         size = (state.residual * eased).sum(axis=0)
-        direction = eased + active * size * reciprocal(state.size) * state.direction
+        direction = eased + ratio(active * size, state.size) * state.direction
         image = root * _apply(gram, root * direction) + penalties[:, None] * direction
-        length = active * size * reciprocal((direction * image).sum(axis=0))
+        length = ratio(active * size, (direction * image).sum(axis=0))
         return _State(
             state.solution + length * direction, state.residual - length * image, direction, size, state.steps + 1
         )

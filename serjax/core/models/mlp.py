@@ -3,19 +3,19 @@
 import math
 import numbers
 import sys
-from typing import Any
 
 import chex
 import jax
 import jax.numpy as jnp
 import optax
-from flax import linen, struct
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from flax import struct
+from jaxtyping import Array, Float, PRNGKeyArray
 
-from serjax.core.arrays import matmul, rows_where, take
-from serjax.core.randomness import shuffled, subkey, uniform
+from serjax.core.arrays import Count, Scalar, matmul, rows_where, take
+from serjax.core.descent import Descent
+from serjax.core.shuffling import shuffled
 
-Params = dict[str, Any]
+Params = dict[str, dict[str, Array]]
 
 # Batches are drawn for this many steps at once, and training lasts a whole number of such rounds.
 STEPS_A_ROUND = 10
@@ -42,10 +42,10 @@ class Training(struct.PyTreeNode):
 
     hidden: int = struct.field(pytree_node=False, default=30)
     batch_size: int = struct.field(pytree_node=False, default=100)
-    epochs: Any = 30
-    min_steps: Any = 360
-    learning_rate: Any = 1e-3
-    weight_decay: Any = 1e-4
+    epochs: Count = 30
+    min_steps: Count = 360
+    learning_rate: Scalar = 1e-3
+    weight_decay: Scalar = 1e-4
 
     def __post_init__(self) -> None:
         for name, (least, most) in _LIMITS.items():
@@ -53,36 +53,25 @@ class Training(struct.PyTreeNode):
             if isinstance(value, numbers.Real) and not least <= float(value) <= most:
                 raise ValueError(f"{name} is {value}, but it must be from {least} to {most:.0e}")
 
-    def steps(self, clips: Any) -> Any:
+    def steps(self, clips: Count) -> Array:
         """How many steps to take on this many clips."""
         return jnp.maximum(self.epochs * -(-clips // self.batch_size), self.min_steps)
 
 
-class Network(linen.Module):
-    """Features x hidden x classes. Clips are columns, which on a CPU trains 1.6 times as fast as rows."""
+def _layer(key: PRNGKeyArray, inputs: int, units: int) -> dict[str, Array]:
+    """Glorot's first weights for logistic units, as in scikit-learn."""
+    bound = math.sqrt(2 / (inputs + units))
+    values = jax.random.uniform(key, (units, 1 + inputs), jnp.float32, -bound, bound)
+    return {"kernel": values[:, 1:], "bias": values[:, 0]}
 
-    hidden: int
-    classes: int
 
-    @linen.compact
-    def __call__(
-        self, columns: Float[Array, "features clips"], key: PRNGKeyArray | None = None
-    ) -> Float[Array, "classes clips"]:
-        """Log-probabilities. `key` draws the first weights, so only `init` needs it."""
+def _log_probs(params: Params, columns: Float[Array, "features clips"]) -> Float[Array, "classes clips"]:
+    """Clips are columns, which on a CPU trains 1.6 times as fast as the rows that `flax.linen.Dense` takes."""
 
-        def dense(name: str, number: int, inputs: Array, units: int) -> Array:
-            def glorot_for_logistic_units() -> Params:
-                assert key is not None
-                values = (2 * uniform(subkey(key, number), units, len(inputs) + 1) - 1) * (
-                    2 / (units + len(inputs))
-                ) ** 0.5
-                return {"kernel": values[:, 1:], "bias": values[:, 0]}
+    def dense(name: str, inputs: Array) -> Array:
+        return matmul(params[name]["kernel"], inputs) + params[name]["bias"][:, None]
 
-            layer = self.variable("params", name, glorot_for_logistic_units).value
-            return matmul(layer["kernel"], inputs) + layer["bias"][:, None]
-
-        hidden = jax.nn.sigmoid(dense("hidden", 0, columns, self.hidden))
-        return jax.nn.log_softmax(dense("output", 1, hidden, self.classes), axis=0)
+    return jax.nn.log_softmax(dense("output", jax.nn.sigmoid(dense("hidden", columns))), axis=0)
 
 
 def mlp_log_probs(params: Params, x: Float[Array, "clips features"]) -> Float[Array, "clips classes"]:
@@ -100,8 +89,7 @@ def mlp_log_probs(params: Params, x: Float[Array, "clips features"]) -> Float[Ar
     [0, 1]
     """
     chex.assert_rank(x, 2)
-    classes, hidden = params["output"]["kernel"].shape
-    return Network(hidden, classes).apply({"params": params}, x.T).T  # type: ignore[union-attr]
+    return _log_probs(params, x.T).T
 
 
 def train_mlp(
@@ -109,7 +97,7 @@ def train_mlp(
     x: Float[Array, "clips features"],
     mass: Float[Array, "clips classes"],
     training: Training = Training(),
-    steps: Int[Array, ""] | int | None = None,
+    steps: Count | None = None,
 ) -> Params:
     """Minimises the cross-entropy `-sum(mass * log p) / sum(mass)` with Adam, in one compiled loop.
 
@@ -132,28 +120,29 @@ def train_mlp(
     chex.assert_equal_shape_prefix([x, mass], 1)
     rows, count = rows_where(mass.sum(axis=1) > 0)
     count = jnp.maximum(count, 1)
-    network, optimiser = Network(training.hidden, mass.shape[1]), optax.adam(training.learning_rate)
+    optimiser, (hidden_key, output_key, order_key) = optax.adam(training.learning_rate), jax.random.split(key, 3)
 
     def loss(params: Params, batch: Array) -> Array:
-        targets = take(mass, batch).T
+        targets, log_probs = take(mass, batch).T, _log_probs(params, take(x, batch).T)
         penalty = sum((layer["kernel"] ** 2).sum() for layer in params.values()) * training.weight_decay / 2
-        log_probs: Any = network.apply({"params": params}, take(x, batch).T)
         return (penalty - (targets * log_probs).sum()) / jnp.maximum(targets.sum(), 1e-12)
 
-    def step(state: tuple[Params, Any], batch: Array) -> tuple[tuple[Params, Any], None]:
-        updates, optimiser_state = optimiser.update(jax.grad(loss)(state[0], batch), state[1])
-        return (optax.apply_updates(state[0], updates), optimiser_state), None
+    def step(descent: Descent, batch: Array) -> tuple[Descent, None]:
+        return descent.after(optimiser, jax.grad(loss)(descent.params, batch)), None
 
-    def one_round(number: Array, state: tuple[Params, Any]) -> tuple[Params, Any]:
+    def one_round(number: Array, descent: Descent) -> Descent:
         # Epochs follow each other without a gap, so every batch is full.
         size = STEPS_A_ROUND * training.batch_size
         epoch, position = jnp.divmod(number * size + jnp.arange(size), count)
-        batches = take(rows, shuffled(key, position, count, epoch)).reshape(STEPS_A_ROUND, -1)
-        return jax.lax.scan(step, state, batches)[0]
+        batches = take(rows, shuffled(order_key, position, count, epoch)).reshape(STEPS_A_ROUND, -1)
+        return jax.lax.scan(step, descent, batches)[0]
 
-    params = network.init({}, jnp.zeros((x.shape[1], 1), jnp.float32), key)["params"]
+    params = {
+        "hidden": _layer(hidden_key, x.shape[1], training.hidden),
+        "output": _layer(output_key, training.hidden, mass.shape[1]),
+    }
     rounds = -(-(training.steps(count) if steps is None else steps) // STEPS_A_ROUND)
-    params = jax.lax.fori_loop(0, rounds, one_round, (params, optimiser.init(params)))[0]
+    params = jax.lax.fori_loop(0, rounds, one_round, Descent(params, optimiser.init(params))).params
     sample = take(rows, (jnp.linspace(0, 1, _CLIPS_CHECKED) * (count - 1)).astype(int))
     cross_entropy = -(take(mass, sample) * mlp_log_probs(params, take(x, sample))).sum()
     has_diverged = ~(cross_entropy <= 2 * math.log(max(mass.shape[1], 2)) * take(mass, sample).sum())

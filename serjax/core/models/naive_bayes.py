@@ -16,10 +16,11 @@ import jax.numpy as jnp
 from jax.scipy.special import log_ndtr
 from jaxtyping import Array, Float, Int
 
-from serjax.core.arrays import fold_blocks, matmul, rows_where, take
+from serjax.core.arrays import matmul
+from serjax.core.blocks import fold_rows
 from serjax.core.data import Data
-from serjax.core.normalization.scaling import ROWS_A_BLOCK, column_ranges
-from serjax.core.normalization.sorting import count_distinct
+from serjax.core.normalization.equalisation import fit_cshe
+from serjax.core.normalization.scaling import column_ranges
 
 _CONSTANT_FEATURE_STEP = 0.01
 _LOG_FLOOR = math.log(1e-75)
@@ -60,20 +61,18 @@ def fit_naive_bayes(
     [3.0]
     """
     chex.assert_rank([data.x, class_weights], [2, 1])
-    distinct = count_distinct(jnp.asarray(data.x), data.mask) if distinct is None else distinct
+    if distinct is None:
+        distinct = 1 + (jnp.diff(fit_cshe(data.x, data.mask).values) != 0).sum(axis=1)
     low, high, mean = column_ranges(data.x, data.mask)
     step = jnp.where(high > low, (high - low) / jnp.maximum(distinct - 1, 1), _CONSTANT_FEATURE_STEP)
     centre, mass = jnp.rint(mean / step), data.mass
 
-    def add(sums: tuple[Array, Array], rows: Array, real: Array) -> tuple[Array, Array]:
-        bins, weights = jnp.rint(take(data.x, rows) / step) - centre, (take(mass, rows) * real[:, None]).T
-        return sums[0] + matmul(weights, bins), sums[1] + matmul(weights, bins**2)
+    def add(moments: Array, used: Array, x: Array, mass: Array) -> Array:
+        bins = jnp.where(used[:, None], jnp.rint(x / step) - centre, 0)
+        return moments + jnp.stack([matmul(mass.T, bins), matmul(mass.T, bins**2)])
 
-    rows, count = rows_where(data.mask)
-    zeros, totals = jnp.zeros((data.classes, len(step)), step.dtype), mass.sum(axis=0)
-    first, second = (
-        part.T / jnp.maximum(totals, 1e-9) for part in fold_blocks(add, (zeros, zeros), rows, count, ROWS_A_BLOCK)
-    )
+    moments, totals = jnp.zeros((2, data.classes, len(step)), step.dtype), mass.sum(axis=0)
+    first, second = fold_rows(add, moments, data.mask, data.x, mass).mT / jnp.maximum(totals, 1e-9)
     deviations = jnp.sqrt(jnp.maximum(second - first**2, 1 / 36))
     priors = jnp.where(totals > 0, totals * class_weights + 1, 0)
     return NaiveBayesState(step, first + centre[:, None], deviations, jnp.log(priors / priors.sum()))
@@ -98,7 +97,7 @@ def naive_bayes_log_probs(
     [0, 0, 1, 1]
     """
     chex.assert_rank(x, 2)
-    # The loop reads one feature at a time, which is faster from a row as from a column.
+    # The loop reads one feature at a time, which is faster from a row than from a column.
     bins = jnp.rint(x / state.step).T
     half_widths = 0.5 / state.deviations[..., None]
 

@@ -1,21 +1,21 @@
 """Class-balanced kernel ridge regression onto class distributions, with its penalty chosen on held-out speakers."""
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from serjax.core.arrays import matmul, rows_where, take
+from serjax.core.arrays import Scalar, matmul, ratio, rows_where, take
 from serjax.core.data import Data, deal_speakers, variance_within_speakers
 from serjax.core.models.kernel import Space, fit_space, gram_matrix, kernel_product
 from serjax.core.models.kernel_solver import solve_weighted
-from serjax.core.normalization.scaling import reciprocal
-from serjax.core.randomness import shuffled
 from serjax.core.resampling.weights import inverse_frequency_weights
 from serjax.core.scoring.calibration import fit_calibration
+from serjax.core.shuffling import shuffled
 
 MOST_CLIPS_EXACT = 16384
 
@@ -77,10 +77,10 @@ class RidgeInfo(NamedTuple):
 
 def balanced_mass(data: Data) -> Float[Array, "clips classes"]:
     """Targets weighted so that every class counts equally, and every corpus that has it counts equally within it."""
-    mass = jnp.asarray(data.mass)
+    mass = data.mass
     if data.corpora is not None:
         totals = jax.ops.segment_sum(mass, data.corpora, len(mass))
-        mass = mass * reciprocal(totals)[data.corpora]
+        mass = ratio(mass, totals[data.corpora])
     mass = mass * inverse_frequency_weights(mass.sum(axis=0))
     return mass * (data.mask.sum() / mass.sum())
 
@@ -89,11 +89,11 @@ def fit_ridge(
     key: PRNGKeyArray,
     data: Data,
     layout: RidgeLayout,
-    penalties: Any,
-    gamma: Any = 0.2,
-    relevance: Any = 0.0,
-    emphasis: Any = 1.0,
-    shrinkage: Any = 40.0,
+    penalties: Scalar | Sequence[float],
+    gamma: Scalar = 0.2,
+    relevance: Scalar = 0.0,
+    emphasis: Scalar = 1.0,
+    shrinkage: Scalar = 40.0,
 ) -> tuple[RidgeState, RidgeInfo]:
     """Fits the model. With inner folds, it also makes the scores calibrated logits.
 
@@ -176,15 +176,15 @@ def _fit(
     held_out: Bool[Array, "clips models"],
     parts: int,
     penalties: Array,
-    gamma: Any,
-    relevance: Any,
-    emphasis: Any,
+    gamma: Scalar,
+    relevance: Scalar,
+    emphasis: Scalar,
 ) -> _Fit:
     space = fit_space(data.x, _one_hot_labels(data) * ~held_out.any(axis=1, keepdims=True), relevance, emphasis)
     support, mass = space(data.x).astype(jnp.float16), balanced_mass(data)
     weights = jax.vmap(lambda out: balanced_mass(data._replace(mask=data.mask & ~out)).sum(axis=1), 1, 1)(held_out)
     present = mass.sum(axis=0) > 0
-    targets = mass * reciprocal(mass.sum(axis=1, keepdims=True)) - present / present.sum()
+    targets = ratio(mass, mass.sum(axis=1, keepdims=True)) - present / present.sum()
     # Theory gives each part its share of the penalty. Small parts need more, so the larger candidates keep more.
     sharing = parts ** (jnp.linspace(-1, 0, len(penalties)) if len(penalties) > 1 else jnp.array([-0.5]))
 
@@ -199,7 +199,7 @@ def _fit(
     return _Fit(space, support, coefficients, None if fitted is None else fitted[0], converged.all())
 
 
-def _with_scores(scores: Array, fit: _Fit, held_out: Bool[Array, "clips models"], gamma: Any) -> Array:
+def _with_scores(scores: Array, fit: _Fit, held_out: Bool[Array, "clips models"], gamma: Scalar) -> Array:
     """`scores`, with each held-out clip's by the model that held it out. Of very many, the last stay 0."""
     rows, count = rows_where(held_out.any(axis=1))
     rows = rows[:_MOST_CLIPS_VALIDATED]
@@ -214,12 +214,12 @@ def _with_scores(scores: Array, fit: _Fit, held_out: Bool[Array, "clips models"]
 def _witnesses(data: Data, speakers: Int[Array, " clips"]) -> Float[Array, ""]:
     """How many speakers show a class beside others: Kish's effective number, averaged over the classes."""
     counts = jax.ops.segment_sum(_one_hot_labels(data), speakers, len(speakers))
-    carriers = counts.sum(axis=0) ** 2 * reciprocal((counts**2).sum(axis=0))
+    carriers = ratio(counts.sum(axis=0) ** 2, (counts**2).sum(axis=0))
     return (carriers * variance_within_speakers(counts)).sum() / (carriers > 0).sum()
 
 
 def _calibrate(
-    scores: Array, data: Data, fold: Int[Array, " clips"], rounds: int, shrinkage: Any, witnesses: Array
+    scores: Array, data: Data, fold: Int[Array, " clips"], rounds: int, shrinkage: Scalar, witnesses: Array
 ) -> tuple[Array, Array]:
     """Each penalty's calibration and loss, from scores of clips by the model that did not see their speaker."""
     labels, in_fold = _one_hot_labels(data), jax.nn.one_hot(fold, rounds)

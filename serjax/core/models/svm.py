@@ -1,6 +1,6 @@
 """The weighted linear SVM: hinge loss, an unpenalised bias, one class against one."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import chex
 import jax
@@ -8,11 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from serjax.core.arrays import matmul
+from serjax.core.arrays import Scalar, matmul, ratio
 from serjax.core.data import Data
 from serjax.core.models.hinge_dual import solve_dual
-from serjax.core.models.hinge_primal import solve_primal
-from serjax.core.normalization.scaling import Scaling, column_ranges, reciprocal
+from serjax.core.models.hinge_primal import Plane, solve_primal
+from serjax.core.normalization.scaling import Scaling, column_ranges
 
 # Newton's method factorises a features x features matrix at every step.
 _MOST_FEATURES_FOR_NEWTON = 1000
@@ -35,10 +35,10 @@ class SVMInfo(NamedTuple):
 def fit_svm(
     data: Data,
     class_weights: Float[Array, " classes"],
-    c: Any = 1.0,
+    c: Scalar = 1.0,
     *,
     unit_range: bool = False,
-    tolerance: Any = 1e-3,
+    tolerance: Scalar = 1e-3,
 ) -> tuple[SVMState, SVMInfo]:
     """Minimises `|w|^2 / 2 + c * sum(weight * max(0, 1 - y * (w . x + b)))` for each pair of classes.
 
@@ -61,12 +61,12 @@ def fit_svm(
     chex.assert_rank([data.x, class_weights], [2, 1])
     low, high, mean = column_ranges(data.x, data.mask)
     # The bias is free, so centring changes no answer. It makes both solvers converge sooner.
-    scaling = Scaling(mean, reciprocal(high - low) if unit_range else 1.0 * (high > low))
+    scaling = Scaling(mean, ratio(1, high - low) if unit_range else 1.0 * (high > low))
     solve = solve_primal if data.x.shape[1] <= _MOST_FEATURES_FOR_NEWTON else solve_dual
-    labels, present = data.labels, jnp.asarray(data.counts) > 0
+    labels, present = data.labels, data.counts > 0
     costs = c * jnp.asarray(class_weights)[labels] * data.mask
 
-    def fit_pair(pair: Array) -> tuple[Array, Array, Array, Array]:
+    def fit_pair(pair: Array) -> Plane:
         involved = ((labels == pair[0]) | (labels == pair[1])) & present[pair].all()
         return solve(data.x, scaling, jnp.where(labels == pair[1], 1.0, -1.0), costs * involved, tolerance)
 

@@ -7,12 +7,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from serjax.core.arrays import fold_blocks, full_mask, matmul, rows_where, set_rows, take, widened
-from serjax.core.randomness import uniform
+from serjax.core.arrays import full_mask, matmul, widened
+from serjax.core.blocks import fold_rows
 
-_MOST_ITERATIONS = 600
-_PASSES_A_ROUND, _NEAR_A_BORDER = 8, 0.2
-_ROWS_A_BLOCK = 256
+_MOST_ITERATIONS = 300
+_CANDIDATES = 4
 
 
 class Clustering(NamedTuple):
@@ -24,13 +23,18 @@ class Clustering(NamedTuple):
 
 
 class _State(NamedTuple):
-    """`gaps` says how much farther each clip's second nearest centre is than its nearest, in squared distance."""
+    """`moved` counts the clips whose nearest of the `previous` centres was another than in the pass before."""
 
     centres: Array
+    previous: Array
+    moved: Array
+    passes: Array
+
+
+class _Totals(NamedTuple):
     sums: Array
     sizes: Array
-    assignment: Array
-    gaps: Array
+    moved: Array
 
 
 def kmeans(
@@ -53,65 +57,45 @@ def kmeans(
     [1.0, 9.0]
     """
     chex.assert_rank(x, 2)
-    x, mask = jnp.asarray(widened(x)), full_mask(mask, len(x))
-    rows, count = rows_where(mask)
+    x, mask = widened(x), full_mask(mask, len(x))
     # Distances from products lose digits far from the origin, so a real clip becomes the origin.
-    origin = take(x, rows[0])
+    origin = x[mask.argmax()]
+    points = jnp.where(mask[:, None], x - origin, 0)
 
-    def block_distances(centres: Array, block: Array) -> tuple[Array, Array]:
-        """The points, and their squared distances less their own squared length."""
-        points = take(x, block) - origin
-        return points, ((centres**2).sum(axis=1) - 2 * matmul(points, centres.T)).T
+    def improve(state: _State) -> _State:
+        def add(totals: _Totals, used: Array, points: Array) -> _Totals:
+            now, before = _gaps(jnp.vstack([state.centres, state.previous]), points).reshape(2, clusters, -1).argmin(1)
+            member = ((now == jnp.arange(clusters)[:, None]) & used).astype(points.dtype)
+            found = _Totals(matmul(member, points), member.sum(axis=1, keepdims=True), (used & (now != before)).sum())
+            return jax.tree.map(jnp.add, totals, found)
 
-    def distances(centres: Array) -> Array:
-        def step(found: Array, block: Array, real: Array) -> Array:
-            points, partial = block_distances(centres, block)
-            return set_rows(found, block, real, jnp.maximum(partial + (points**2).sum(axis=1), 0).T)
+        sums, sizes, moved = fold_rows(add, _Totals(0 * centres, 0 * centres[:, :1], jnp.array(0)), mask, points)
+        means = jnp.where(sizes > 0, sums / jnp.maximum(sizes, 1), state.centres)
+        return _State(means, state.centres, moved, state.passes + 1)
 
-        return fold_blocks(step, jnp.zeros((len(x), len(centres)), x.dtype), rows, count, _ROWS_A_BLOCK)
+    def unsettled(state: _State) -> Array:
+        return ((state.passes < 2) | (state.moved > mask.sum() // 1000)) & (state.passes < _MOST_ITERATIONS)
 
-    def add_centre(nearest: Array, item: tuple[Array, Array]) -> tuple[Array, Array]:
-        draws, is_first = item
-        odds = jnp.cumsum(jnp.where(mask, nearest + 1e-20, 0))
-        picks = (odds <= jnp.where(is_first, draws[0], draws)[:, None] * odds[-1]).sum(axis=1)
-        candidates = take(x, jnp.minimum(picks, rows[count - 1])) - origin
-        after = jnp.minimum(distances(candidates), jnp.where(is_first, jnp.inf, nearest)[:, None])
-        best = after.sum(axis=0).argmin()
-        return after[:, best], candidates[best]
+    centres = _spread_centres(key, points, mask, clusters)
+    end = jax.lax.while_loop(unsettled, improve, _State(centres, centres, jnp.array(0), jnp.array(0)))
+    return Clustering(end.centres + origin, jnp.where(mask, _gaps(end.previous, points).argmin(axis=0), -1), end.passes)
 
-    draws = uniform(key, clusters, 4)
-    _, centres = jax.lax.scan(add_centre, jnp.ones(len(x), x.dtype), (draws, jnp.arange(clusters) == 0))
 
-    def reassign(state: _State, rows: Array, count: Array) -> _State:
-        def step(state: _State, block: Array, real: Array) -> _State:
-            points, partial = block_distances(state.centres, block)
-            nearest, numbers = partial.argmin(axis=0), jnp.arange(clusters)[:, None]
-            moves = ((nearest == numbers).astype(x.dtype) - (take(state.assignment, block) == numbers)) * real
-            gaps = jnp.where(nearest == numbers, jnp.inf, partial).min(axis=0) - partial.min(axis=0)
-            return state._replace(
-                sums=state.sums + matmul(moves, points),
-                sizes=state.sizes + moves.sum(axis=1, keepdims=True),
-                assignment=set_rows(state.assignment, block, real, nearest),
-                gaps=set_rows(state.gaps, block, real, gaps),
-            )
+def _gaps(centres: Array, points: Array) -> Float[Array, "centres points"]:
+    """Squared distances, less each point's own squared length."""
+    return ((centres**2).sum(axis=1) - 2 * matmul(points, centres.T)).T
 
-        state = fold_blocks(step, state, rows, count, _ROWS_A_BLOCK)
-        return state._replace(
-            centres=jnp.where(state.sizes > 0, state.sums / jnp.maximum(state.sizes, 1), state.centres)
-        )
 
-    def improve(carry: tuple[_State, Array, Array, Array]) -> tuple[_State, Array, Array, Array]:
-        # Few clips change cluster, and those lie near a border. So every clip is looked at in only some passes.
-        state, _, moved, passes = carry
-        near, near_count = rows_where(mask & (state.gaps < _NEAR_A_BORDER * state.gaps.sum() / count))
-        is_whole = (moved == 0) | (passes % _PASSES_A_ROUND == 0) | (count <= 4 * _ROWS_A_BLOCK)
-        after = reassign(state, jnp.where(is_whole, rows, near), jnp.where(is_whole, count, near_count))
-        return after, is_whole, (after.assignment != state.assignment).sum(), passes + 1
+def _spread_centres(key: PRNGKeyArray, points: Array, mask: Array, clusters: int) -> Array:
+    """Each is the best of a few clips, drawn with odds that follow their squared distance from the centres so far."""
+    lengths, last = (points**2).sum(axis=1), (mask * jnp.arange(len(mask))).max()
 
-    start = _State(centres, 0 * centres, 0 * centres[:, :1], jnp.full(len(x), -1), jnp.zeros(len(x), centres.dtype))
-    state, _, _, passes = jax.lax.while_loop(
-        lambda carry: ~(carry[1] & (carry[2] <= count // 1000)) & (carry[3] < _MOST_ITERATIONS),
-        improve,
-        (start, jnp.array(False), count, jnp.array(0)),
-    )
-    return Clustering(state.centres + origin, state.assignment, passes)
+    def add_centre(nearest: Array, draws: Array) -> tuple[Array, Array]:
+        odds = jnp.cumsum(mask * jnp.where(jnp.isinf(nearest), 1, nearest + 1e-20))
+        candidates = points[jnp.minimum((odds <= draws[:, None] * odds[-1]).sum(axis=1), last)]
+        after = jnp.clip(_gaps(candidates, points) + lengths, 0, nearest)
+        best = after.sum(axis=1, where=mask).argmin()
+        return after[best], candidates[best]
+
+    draws = jax.random.uniform(key, (clusters, _CANDIDATES), jnp.float32)
+    return jax.lax.scan(add_centre, jnp.full_like(lengths, jnp.inf), draws)[1]

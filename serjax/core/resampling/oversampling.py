@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Int, PRNGKeyArray
 
-from serjax.core.arrays import fold_blocks, matmul, running_count, set_rows, take
+from serjax.core.arrays import matmul, set_rows, take
+from serjax.core.blocks import fold_blocks
 from serjax.core.data import Data
-from serjax.core.randomness import uniform
 
 _CANDIDATES_A_GROUP = 16
 
@@ -21,6 +21,7 @@ class _Neighbours(NamedTuple):
     rows: Array
 
 
+@jax.jit
 def smote_count(counts: Int[Array, " classes"]) -> Int[Array, ""]:
     """How many synthetic clips fill every class that is present: `sum(max(N) - N_k)`.
 
@@ -56,12 +57,12 @@ def smote(key: PRNGKeyArray, data: Data, capacity: int, neighbours: int = 5) -> 
     >>> smote(jax.random.key(0), data, capacity=3).counts.tolist()
     [4, 4]
     """
-    counts, labels = jnp.asarray(data.counts), jnp.where(data.mask, data.labels, data.classes)
+    counts, labels = data.counts, jnp.where(data.mask, data.labels, data.classes)
     lacking = (counts.max() - counts) * (counts > 0)
     lacking = (lacking * jnp.minimum(1, capacity / jnp.maximum(lacking.sum(), 1))).astype(int)
     member = labels[:, None] == jnp.arange(data.classes)
     starts = jnp.cumsum(counts) - counts
-    place = (member * (starts + running_count(member) - 1)).sum(axis=1)
+    place = (member * (starts + member.cumsum(axis=0) - 1)).sum(axis=1)
     by_class = set_rows(jnp.full(len(labels), jnp.argmax(data.mask)), place, data.mask, jnp.arange(len(labels)))
 
     def add_class(label: Array, found: _Neighbours) -> _Neighbours:
@@ -74,7 +75,7 @@ def smote(key: PRNGKeyArray, data: Data, capacity: int, neighbours: int = 5) -> 
     real = jnp.arange(capacity) < lacking.sum()
     label = jnp.where(real, (jnp.arange(capacity)[:, None] >= jnp.cumsum(lacking)).sum(axis=1), counts.argmax())
     size = counts[label]
-    which_clip, which_neighbour, gap = uniform(key, 3, capacity)
+    which_clip, which_neighbour, gap = jax.random.uniform(key, (capacity, 3), jnp.float32).T
     start = by_class[starts[label] + jnp.minimum((which_clip * size).astype(int), size - 1)]
     neighbour = nearest[start, (which_neighbour * jnp.minimum(neighbours, size - 1)).astype(int)]
     end = jnp.where(real & (size > 1), neighbour, start)
@@ -87,7 +88,10 @@ def smote(key: PRNGKeyArray, data: Data, capacity: int, neighbours: int = 5) -> 
 
 
 def _nearest(x: Array, rows: Array, count: Array, found: _Neighbours) -> _Neighbours:
-    """Adds the neighbours of `rows[:count]` among themselves. Each pair of blocks is multiplied once, for both."""
+    """Adds the neighbours of `rows[:count]` among themselves.
+
+    A matrix of all clips by all clips would fit no device. Each pair of tiles is multiplied once, for both.
+    """
     x, size = jax.lax.stop_gradient(x), 512 if len(x) > 4096 else 128
     origin = take(x, rows[0])
 

@@ -3,16 +3,16 @@
 A subset is given as how many times it holds each clip, so its shape does not depend on its size.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from serjax.core.arrays import AnyArray, namespace, running_count
+from serjax.core.arrays import AnyArray, Count, Flag
 from serjax.core.data import Data
-from serjax.core.randomness import shuffled, subkey
 from serjax.core.resampling.clustering import kmeans
+from serjax.core.shuffling import shuffled
 
 FEWEST_MEMBERS, MOST_MEMBERS = 8, 32
 
@@ -20,14 +20,15 @@ FEWEST_MEMBERS, MOST_MEMBERS = 8, 32
 class Grouping(NamedTuple):
     """How the majority class is divided. The fields may be traced, so one program serves all three groupings."""
 
-    cluster: Any
-    top_up: Any
+    cluster: Flag
+    top_up: Flag
 
 
 GROUPINGS = {"random": Grouping(False, True), "k-means": Grouping(True, False), "k-means-b": Grouping(True, True)}
 
 
-def subset_size(counts: Int[AnyArray, " classes"]) -> Int[AnyArray, ""]:
+@jax.jit
+def subset_size(counts: Int[AnyArray, " classes"]) -> Int[Array, ""]:
     """Clips a class in each subset: `max(smallest class, median class / 4)`, over the classes that are present.
 
     Args:
@@ -41,10 +42,9 @@ def subset_size(counts: Int[AnyArray, " classes"]) -> Int[AnyArray, ""]:
     >>> int(subset_size(fau_aibo)), member_count(fau_aibo)
     (674, 8)
     """
-    xp, present = namespace(counts), (counts > 0).sum()
-    descending = -xp.sort(-counts)
+    present, descending = (counts > 0).sum(), jnp.sort(counts, descending=True)
     twice_median = descending[(present - 1) // 2] + descending[present // 2]
-    return xp.maximum(descending[present - 1], -(-twice_median // 8))
+    return jnp.maximum(descending[present - 1], -(-twice_median // 8))
 
 
 def member_count(counts: Int[AnyArray, " classes"]) -> int:
@@ -56,28 +56,28 @@ def member_count(counts: Int[AnyArray, " classes"]) -> int:
     Returns:
         A Python integer.
 
-    >>> member_count(jnp.array([1000, 100]))
+    >>> member_count(jnp.array([563, 312, 360, 194, 2057, 235]))
     10
     """
-    return min(max(int(counts.max() // subset_size(counts)), FEWEST_MEMBERS), MOST_MEMBERS)
+    return min(max(max(counts.tolist()) // int(subset_size(counts)), FEWEST_MEMBERS), MOST_MEMBERS)
 
 
-def _places(key: PRNGKeyArray, groups: Array, count: int, stream: Any) -> tuple[Array, Array]:
+def _places(key: PRNGKeyArray, groups: Array, count: int, stream: Count) -> tuple[Array, Array]:
     """Each clip's place in a random order of its group, and that group's size. Group -1 is no group."""
     member = groups[:, None] == jnp.arange(count)
-    running = running_count(member)
+    running = member.cumsum(axis=0)
     rank, size = (running * member).sum(axis=1) - 1, (running[-1] * member).sum(axis=1)
     size = jnp.maximum(size, 1)
     return shuffled(key, jnp.maximum(rank, 0), size, stream * count + groups), size
 
 
-def _draw(key: PRNGKeyArray, data: Data, size: Array, stream: Any) -> Array:
+def _draw(key: PRNGKeyArray, data: Data, size: Count, stream: Count) -> Array:
     """`size` clips of each class. A smaller class is repeated as evenly as possible."""
     place, available = _places(key, jnp.where(data.mask, data.labels, -1), data.classes, stream)
     return data.mask * (size // available + (place < size % available))
 
 
-def subsample(key: PRNGKeyArray, data: Data, size: Any = None) -> Int[Array, " clips"]:
+def subsample(key: PRNGKeyArray, data: Data, size: Count | None = None) -> Int[Array, " clips"]:
     """One balanced subset, drawn at random. A class that is too small is repeated as evenly as possible.
 
     Args:
@@ -93,11 +93,11 @@ def subsample(key: PRNGKeyArray, data: Data, size: Any = None) -> Int[Array, " c
     >>> (subsample(jax.random.key(0), data) @ data.targets).tolist()
     [2.0, 2.0]
     """
-    return _draw(key, data, subset_size(jnp.asarray(data.counts)) if size is None else size, 0)
+    return _draw(key, data, subset_size(data.counts) if size is None else size, 0)
 
 
 def balanced_subsets(
-    key: PRNGKeyArray, data: Data, members: int, grouping: str | Grouping = "random", size: Any = None
+    key: PRNGKeyArray, data: Data, members: int, grouping: str | Grouping = "random", size: Count | None = None
 ) -> Int[Array, "members clips"]:
     """How many times each member's subset holds each clip.
 
@@ -121,10 +121,10 @@ def balanced_subsets(
     Array([1, 1, 1, 1, 1, 1, 3, 3], dtype=int32)
     """
     cluster, top_up = GROUPINGS[grouping] if isinstance(grouping, str) else grouping
-    counts = jnp.asarray(data.counts)
+    counts = data.counts
     size = subset_size(counts) if size is None else size
     majority = data.mask & (data.labels == counts.argmax())
-    cluster_key, own_key, top_up_key, rest_key = (subkey(key, number) for number in range(4))
+    cluster_key, own_key, top_up_key, rest_key = jax.random.split(key, 4)
 
     def drawn_from_clusters() -> Array:
         assignment = kmeans(cluster_key, data.x, members, majority).assignment

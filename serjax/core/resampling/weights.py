@@ -1,11 +1,13 @@
 """Class weights."""
 
-from jaxtyping import Float
+import jax
+from jaxtyping import Array, Float
 
-from serjax.core.arrays import AnyArray, namespace
+from serjax.core.arrays import AnyArray, ratio
 
 
-def inverse_frequency_weights(counts: Float[AnyArray, " classes"]) -> Float[AnyArray, " classes"]:
+@jax.jit
+def inverse_frequency_weights(counts: Float[AnyArray, " classes"]) -> Float[Array, " classes"]:
     """`N / (K * N_k)` for the K classes present, and 0 for an absent one (Shih et al., section 3.4).
 
     The weights average 1 over the clips, as with scikit-learn's `class_weight="balanced"`.
@@ -17,14 +19,14 @@ def inverse_frequency_weights(counts: Float[AnyArray, " classes"]) -> Float[AnyA
         A weight for each class.
 
     >>> import numpy as np
-    >>> inverse_frequency_weights(np.array([6, 2, 0])).round(2)
-    array([0.67, 2.  , 0.  ])
+    >>> inverse_frequency_weights(np.array([8, 2, 0])).tolist()
+    [0.625, 2.5, 0.0]
     """
-    xp, present = namespace(counts), counts > 0
-    return xp.where(present, counts.sum() / (xp.maximum(present.sum(), 1) * xp.where(present, counts, 1)), 0)
+    return ratio(counts.sum(), (counts > 0).sum() * counts)
 
 
-def upsampling_weights(counts: Float[AnyArray, " classes"]) -> Float[AnyArray, " classes"]:
+@jax.jit
+def upsampling_weights(counts: Float[AnyArray, " classes"]) -> Float[Array, " classes"]:
     """`max(N) / N_k`: how many copies of each clip would fill its class to the largest (Schuller et al., section 2).
 
     Args:
@@ -37,5 +39,4 @@ def upsampling_weights(counts: Float[AnyArray, " classes"]) -> Float[AnyArray, "
     >>> upsampling_weights(np.array([6, 2, 0])).tolist()
     [1.0, 3.0, 0.0]
     """
-    xp, present = namespace(counts), counts > 0
-    return xp.where(present, counts.max() / xp.where(present, counts, 1), 0)
+    return ratio(counts.max(), counts)

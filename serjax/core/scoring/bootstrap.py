@@ -8,10 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from serjax.core.arrays import matmul
-from serjax.core.randomness import random_below
 from serjax.core.scoring.metrics import mean_recall
-
-_VALUES_AT_ONCE = 2**22
 
 
 @partial(jax.jit, static_argnames="draws")
@@ -37,13 +34,11 @@ def bootstrap_ua(
     """
     chex.assert_rank(totals, 2)
     chex.assert_equal_shape_suffix([hits, totals], 2)
-    speakers = len(totals)
-    by_speaker = jnp.moveaxis(hits, -2, 0)
+    speakers, by_speaker = len(totals), jnp.moveaxis(hits, -2, 0)
 
-    def resample(number: Array) -> Array:
-        picks = random_below(key, jnp.arange(speakers), speakers, number)
-        times = jnp.zeros(speakers).at[picks].add(1, mode="promise_in_bounds")
+    def resample(fractions: Array) -> Array:
+        times = jnp.zeros(speakers).at[(fractions * speakers).astype(int)].add(1, mode="clip")
         drawn = matmul(times, by_speaker.reshape(speakers, -1)).reshape(by_speaker.shape[1:])
         return mean_recall(drawn, matmul(times, totals))
 
-    return jax.lax.map(resample, jnp.arange(draws), batch_size=min(draws, max(1, _VALUES_AT_ONCE // speakers)))
+    return jax.vmap(resample)(jax.random.uniform(key, (draws, speakers), jnp.float32))

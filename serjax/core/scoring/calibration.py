@@ -1,6 +1,7 @@
 """Turning scores into probabilities, moving those to another prior, and measuring how far they can be trusted."""
 
-from typing import Any
+from functools import partial
+from typing import NamedTuple
 
 import chex
 import jax
@@ -8,15 +9,22 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, Int
 
-from serjax.core.arrays import AnyArray, matmul, namespace
+from serjax.core.arrays import AnyArray, Scalar, matmul
+from serjax.core.descent import Descent
 
 _STEPS = 300
 # Scores of noise would otherwise be scaled until rounding ties them.
 _LEAST_SCALE = 0.01
 
 
+class _Params(NamedTuple):
+    log_scale: Array
+    correction: Array
+
+
+@jax.jit
 def fit_calibration(
-    scores: Float[Array, "clips classes"], mass: Float[Array, "clips classes"], shrinkage: Any
+    scores: Float[Array, "clips classes"], mass: Float[Array, "clips classes"], shrinkage: Scalar
 ) -> tuple[Float[Array, "classes classes"], Float[Array, ""]]:
     """The matrix for which `softmax(scores @ matrix)` best predicts held-out targets, and its mean log-loss.
 
@@ -43,28 +51,29 @@ def fit_calibration(
     shrinkage = jnp.where(corrects, shrinkage, 0)
     optimiser = optax.adam(optax.cosine_decay_schedule(0.1, _STEPS))
 
-    def matrix(params: tuple[Array, Array]) -> Array:
-        return ((_LEAST_SCALE + jnp.exp(params[0])) * jnp.eye(len(present)) + corrects * params[1]) / spread
+    def matrix(params: _Params) -> Array:
+        scale = _LEAST_SCALE + jnp.exp(params.log_scale)
+        return (scale * jnp.eye(len(present)) + corrects * params.correction) / spread
 
-    def log_loss(params: tuple[Array, Array]) -> Array:
+    def log_loss(params: _Params) -> Array:
         return -(mass * jax.nn.log_softmax(jnp.where(present, matmul(scores, matrix(params)), -1e4))).sum()
 
-    def objective(params: tuple[Array, Array]) -> Array:
+    def objective(params: _Params) -> Array:
         # The slight penalty on the temperature keeps it finite when every held-out clip is right.
-        return log_loss(params) + shrinkage / 2 * (params[1] ** 2).sum() + 1e-4 * jnp.exp(2 * params[0])
+        return log_loss(params) + shrinkage / 2 * (params.correction**2).sum() + 1e-4 * jnp.exp(2 * params.log_scale)
 
-    def step(_: Array, state: tuple[Any, Any]) -> tuple[Any, Any]:
-        updates, optimiser_state = optimiser.update(jax.grad(objective)(state[0]), state[1])
-        return optax.apply_updates(state[0], updates), optimiser_state
+    def step(_: Array, descent: Descent) -> Descent:
+        return descent.after(optimiser, jax.grad(objective)(descent.params))
 
-    start = (jnp.zeros(()), jnp.zeros((len(present),) * 2))
-    params, _ = jax.lax.fori_loop(0, _STEPS, step, (start, optimiser.init(start)))
+    start = _Params(jnp.zeros(()), jnp.zeros((len(present),) * 2))
+    params = jax.lax.fori_loop(0, _STEPS, step, Descent(start, optimiser.init(start))).params
     return matrix(params), log_loss(params)
 
 
+@jax.jit
 def shift_prior(
     probabilities: Float[AnyArray, "*batch classes"], prior: Float[AnyArray, " classes"]
-) -> Float[AnyArray, "*batch classes"]:
+) -> Float[Array, "*batch classes"]:
     """Probabilities that assume equally likely classes, moved to a prior by Bayes' rule: `p * prior / sum(p * prior)`.
 
     Args:
@@ -81,12 +90,13 @@ def shift_prior(
     return shifted / shifted.sum(axis=-1, keepdims=True)
 
 
+@partial(jax.jit, static_argnames="bins")
 def calibration_error(
     probabilities: Float[AnyArray, "clips classes"],
     truth: Int[AnyArray, " clips"],
     weights: Float[AnyArray, " clips"] | None = None,
     bins: int = 15,
-) -> Float[AnyArray, ""]:
+) -> Float[Array, ""]:
     """Expected calibration error: `sum(share of the clips in a bin * |its mean confidence - its accuracy|)`.
 
     Args:
@@ -102,8 +112,8 @@ def calibration_error(
     0.25
     """
     chex.assert_rank([probabilities, truth], [2, 1])
-    xp, confidence = namespace(probabilities), probabilities.max(axis=1)
-    weights = xp.ones(len(truth)) if weights is None else weights
-    in_bin = xp.minimum(xp.floor(confidence * bins), bins - 1) == xp.arange(bins)[:, None]
+    confidence = probabilities.max(axis=1)
+    weights = jnp.ones(len(truth)) if weights is None else weights
+    in_bin = jnp.minimum(jnp.floor(confidence * bins), bins - 1) == jnp.arange(bins)[:, None]
     gaps = weights * (confidence - (probabilities.argmax(axis=1) == truth))
-    return xp.abs((in_bin * gaps).sum(axis=1)).sum() / weights.sum()
+    return jnp.abs((in_bin * gaps).sum(axis=1)).sum() / weights.sum()

@@ -1,10 +1,13 @@
 """Confusion matrices, and the accuracies that follow from them. Results are fractions, not percent."""
 
-import chex
-import numpy as np
-from jaxtyping import Bool, Float, Int
+from functools import partial
 
-from serjax.core.arrays import AnyArray, check_labels, matmul, namespace
+import chex
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from serjax.core.arrays import AnyArray, check_labels, full_mask, ratio
 
 
 def confusion_matrix(
@@ -12,7 +15,7 @@ def confusion_matrix(
     predicted: Int[AnyArray, " clips"],
     classes: int,
     mask: Bool[AnyArray, " clips"] | None = None,
-) -> Float[AnyArray, "classes classes"]:
+) -> Float[Array, "classes classes"]:
     """Counts with the true class in rows and the predicted one in columns.
 
     An unmasked label outside `range(classes)` is an error or, under `jit`, makes every count NaN.
@@ -26,21 +29,25 @@ def confusion_matrix(
     Returns:
         A square matrix of counts.
 
-    >>> confusion_matrix(np.array([0, 0, 1]), np.array([0, 1, 1]), 2).tolist()
+    >>> confusion_matrix(jnp.array([0, 0, 1]), jnp.array([0, 1, 1]), 2).tolist()
     [[1.0, 1.0], [0.0, 1.0]]
     """
     chex.assert_rank([truth, predicted], 1)
     chex.assert_equal_shape([truth, predicted])
     for labels in (truth, predicted):
         check_labels(labels, classes, mask)
-    xp = namespace(truth, predicted, mask)
-    used = xp.ones(len(truth), bool) if mask is None else xp.asarray(mask, bool)
-    rows, columns = (1.0 * ((labels[:, None] == np.arange(classes)) & used[:, None]) for labels in (truth, predicted))
-    counts = np.matmul(rows.T, columns) if xp is np else matmul(rows.T, columns)
-    return xp.where(((rows.any(axis=1) & columns.any(axis=1)) == used).all(), counts, xp.nan)
+    return _count(truth, predicted, classes, mask)
 
 
-def recalls(confusion: Float[AnyArray, "*batch classes classes"]) -> Float[AnyArray, "*batch classes"]:
+@partial(jax.jit, static_argnames="classes")
+def _count(truth: Array, predicted: Array, classes: int, mask: Array | None) -> Array:
+    used, pairs = full_mask(mask, len(truth)), (truth.astype(int), predicted.astype(int))
+    counts = jnp.zeros((classes, classes), int).at[pairs].add(used, mode="drop", wrap_negative_indices=False)
+    return jnp.where(counts.sum() == used.sum(), counts.astype(float), jnp.nan)
+
+
+@jax.jit
+def recalls(confusion: Float[AnyArray, "*batch classes classes"]) -> Float[Array, "*batch classes"]:
     """The share of each class's clips that were recognised: `diagonal / row sums`.
 
     Args:
@@ -49,22 +56,23 @@ def recalls(confusion: Float[AnyArray, "*batch classes classes"]) -> Float[AnyAr
     Returns:
         A fraction for each class, and NaN for one with no clips.
 
-    >>> recalls(np.array([[8, 2], [1, 1]])).tolist()
-    [0.8, 0.5]
+    >>> recalls(jnp.array([[6, 2], [1, 1]])).tolist()
+    [0.75, 0.5]
     """
-    xp, totals = namespace(confusion), confusion.sum(axis=-1)
-    return xp.where(totals > 0, _hits(confusion) / xp.where(totals > 0, totals, 1), xp.nan)
+    totals = confusion.sum(axis=-1)
+    return jnp.where(totals > 0, ratio(_hits(confusion), totals), jnp.nan)
 
 
+@jax.jit
 def mean_recall(
     hits: Float[AnyArray, "*batch classes"], totals: Float[AnyArray, "*batch classes"]
-) -> Float[AnyArray, "*batch"]:
+) -> Float[Array, "*batch"]:
     """UA from each class's hits and clips."""
-    present = totals > 0
-    return (hits / namespace(totals).where(present, totals, 1)).sum(axis=-1) / present.sum(axis=-1)
+    return ratio(hits, totals).sum(axis=-1) / (totals > 0).sum(axis=-1)
 
 
-def unweighted_accuracy(confusion: Float[AnyArray, "*batch classes classes"]) -> Float[AnyArray, "*batch"]:
+@jax.jit
+def unweighted_accuracy(confusion: Float[AnyArray, "*batch classes classes"]) -> Float[Array, "*batch"]:
     """UA: `mean(recall)` over the classes that have clips.
 
     Args:
@@ -73,13 +81,14 @@ def unweighted_accuracy(confusion: Float[AnyArray, "*batch classes classes"]) ->
     Returns:
         A fraction.
 
-    >>> float(unweighted_accuracy(np.array([[8, 2], [1, 1]])))
-    0.65
+    >>> float(unweighted_accuracy(jnp.array([[6, 2], [1, 1]])))
+    0.625
     """
     return mean_recall(_hits(confusion), confusion.sum(axis=-1))
 
 
-def weighted_accuracy(confusion: Float[AnyArray, "*batch classes classes"]) -> Float[AnyArray, "*batch"]:
+@jax.jit
+def weighted_accuracy(confusion: Float[AnyArray, "*batch classes classes"]) -> Float[Array, "*batch"]:
     """WA: the share of all clips that were recognised, `trace / sum`.
 
     Args:
@@ -88,13 +97,14 @@ def weighted_accuracy(confusion: Float[AnyArray, "*batch classes classes"]) -> F
     Returns:
         A fraction.
 
-    >>> float(weighted_accuracy(np.array([[8, 2], [1, 1]])))
+    >>> float(weighted_accuracy(jnp.array([[8, 2], [1, 1]])))
     0.75
     """
     return _hits(confusion).sum(axis=-1) / confusion.sum(axis=(-2, -1))
 
 
-def macro_f1(confusion: Float[AnyArray, "*batch classes classes"]) -> Float[AnyArray, "*batch"]:
+@jax.jit
+def macro_f1(confusion: Float[AnyArray, "*batch classes classes"]) -> Float[Array, "*batch"]:
     """`mean(2 * hits / (clips + predictions))` over the classes that have either, as scikit-learn computes it.
 
     Args:
@@ -103,11 +113,11 @@ def macro_f1(confusion: Float[AnyArray, "*batch classes classes"]) -> Float[AnyA
     Returns:
         A fraction.
 
-    >>> float(macro_f1(np.array([[3, 1], [1, 3]])))
+    >>> float(macro_f1(jnp.array([[3, 1], [1, 3]])))
     0.75
     """
     return mean_recall(2 * _hits(confusion), confusion.sum(axis=-1) + confusion.sum(axis=-2))
 
 
-def _hits(confusion: AnyArray) -> AnyArray:
-    return namespace(confusion).diagonal(confusion, axis1=-2, axis2=-1)
+def _hits(confusion: Array) -> Array:
+    return jnp.diagonal(confusion, axis1=-2, axis2=-1)

@@ -7,7 +7,7 @@ the class that the first voter prefers.
 import chex
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
 from serjax.core.arrays import matmul
 
@@ -23,6 +23,7 @@ def _with_ties_broken(shares: Array, scores: Array) -> Array:
     return shares + 3 * _CLOSE * (winners & (leaders.sum(axis=-1, keepdims=True) > 1))
 
 
+@jax.jit
 def confidence_vote(
     probabilities: Float[Array, "voters *batch classes"], weights: Float[Array, "voters *batch"] | None = None
 ) -> Float[Array, "*batch classes"]:
@@ -41,6 +42,7 @@ def confidence_vote(
     return _with_ties_broken(_mean(probabilities, weights), probabilities)
 
 
+@jax.jit
 def majority_vote(
     scores: Float[Array, "voters *batch classes"], weights: Float[Array, "voters *batch"] | None = None
 ) -> Float[Array, "*batch classes"]:
@@ -60,11 +62,15 @@ def majority_vote(
     return _with_ties_broken(_mean(best / best.sum(axis=-1, keepdims=True), weights), scores)
 
 
-def two_stage_vote(scores: Float[Array, "learners corpora *batch classes"]) -> Float[Array, "*batch classes"]:
-    """A majority vote over corpora for each learner, then one among the learners.
+@jax.jit
+def two_stage_vote(
+    scores: Float[Array, "learners corpora *batch classes"], by_confidence: Bool[Array, " learners"] | None = None
+) -> Float[Array, "*batch classes"]:
+    """A vote over corpora for each learner, then a majority vote among the learners.
 
     Args:
         scores: Those of each learner and training corpus, along the first two axes.
+        by_confidence: True for a learner whose first vote is a `confidence_vote`, as the paper's forest's is.
 
     Returns:
         Each class's share of the learners' votes.
@@ -72,7 +78,10 @@ def two_stage_vote(scores: Float[Array, "learners corpora *batch classes"]) -> F
     >>> two_stage_vote(jnp.eye(2)[jnp.array([[0, 1, 1], [1, 1, 0], [0, 0, 0]])]).argmax()
     Array(1, dtype=int32)
     """
-    return majority_vote(jax.vmap(majority_vote)(scores))
+    votes = jax.vmap(majority_vote)(scores)
+    if by_confidence is not None:
+        votes = jax.vmap(jnp.where)(by_confidence, jax.vmap(confidence_vote)(scores), votes)
+    return majority_vote(votes)
 
 
 def _mean(values: Array, weights: Array | None) -> Array:

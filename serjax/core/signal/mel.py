@@ -1,14 +1,13 @@
 """Whisper's log-mel front end (Radford et al. 2022), for a clip of any length."""
 
 import functools
-from typing import Any
 
 import chex
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from serjax.core.arrays import matmul, take
+from serjax.core.arrays import Count, matmul, take
 
 RATE, WINDOW, HOP = 16000, 400, 160
 
@@ -31,7 +30,9 @@ def _mel_filters(bands: int) -> np.ndarray:
     return np.transpose(triangles).astype(np.float32)
 
 
-def log_mel(waveform: Float[Array, " samples"], length: Any = None, bands: int = 80) -> Float[Array, "frames bands"]:
+def log_mel(
+    waveform: Float[Array, " samples"], length: Count | None = None, bands: int = 80
+) -> Float[Array, "frames bands"]:
     """Whisper's input: `(max(log10(mel power), its peak - 8) + 4) / 4`, in 25 ms Hann windows 10 ms apart.
 
     Args:

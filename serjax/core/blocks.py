@@ -1,0 +1,66 @@
+"""How a device goes through a large matrix, so that the mathematics elsewhere can be dense and masked.
+
+An accelerator takes the matrix whole. A CPU takes pieces that stay in its cache, which is up to twenty times as fast.
+"""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from serjax.core.arrays import Count, rows_where, take
+
+Carry = TypeVar("Carry")
+
+_VALUES_IN_CACHE = 2**18
+_FEWEST, _MOST = 32, 256
+
+
+def fold_rows(step: Callable[..., Carry], start: Carry, mask: Bool[Array, " rows"], *arrays: Array) -> Carry:
+    """`step(start, mask, *arrays)`, for a step that adds the unmasked rows to its carry. A CPU skips the others."""
+
+    def in_blocks() -> Carry:
+        def add(carry: Carry, rows: Array, real: Array) -> Carry:
+            return step(carry, real, *(take(array, rows) for array in arrays))
+
+        rows, count = rows_where(mask)
+        return fold_blocks(add, start, rows, count, _block(arrays[0].size // len(mask)))
+
+    return jax.lax.platform_dependent(cpu=in_blocks, default=lambda: step(start, mask, *arrays))
+
+
+def map_columns(function: Callable[[Array], Array], x: Float[Array, "rows columns"]) -> Float[Array, "rows columns"]:
+    """`function(x)`, for a function that treats each column by itself and keeps the shape and type."""
+    size = min(_block(len(x)), x.shape[1])
+
+    def fill(number: Array, result: Array) -> Array:
+        # The last block is moved back to fit.
+        block = function(jax.lax.dynamic_slice_in_dim(x, number * size, size, axis=1))
+        return jax.lax.dynamic_update_slice_in_dim(result, block, number * size, axis=1)
+
+    def in_blocks() -> Array:
+        return jax.lax.fori_loop(0, -(-x.shape[1] // size), fill, jnp.zeros_like(x))
+
+    return jax.lax.platform_dependent(cpu=in_blocks, default=lambda: function(x))
+
+
+def fold_blocks(
+    step: Callable[[Carry, Int[Array, " block"], Bool[Array, " block"]], Carry],
+    start: Carry,
+    rows: Int[Array, " capacity"],
+    count: Count,
+    block: int,
+) -> Carry:
+    """Folds `step(carry, some rows, which of them are real)` over `rows[:count]`, on every device."""
+
+    def body(number: Array, carry: Carry) -> Carry:
+        positions = number * block + jnp.arange(block)
+        return step(carry, take(rows, jnp.clip(positions, 0, jnp.maximum(count - 1, 0))), positions < count)
+
+    return jax.lax.fori_loop(0, -(-count // block), body, start)
+
+
+def _block(values_each: int) -> int:
+    return min(max(_VALUES_IN_CACHE // max(values_each, 1) // _FEWEST, 1) * _FEWEST, _MOST)

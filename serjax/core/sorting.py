@@ -1,0 +1,96 @@
+"""Sorting and ranking along the last axis.
+
+XLA sorts about 40 times slower than NumPy on a CPU, so there, and only there, these call NumPy from within the
+program. JAX keeps no such program in its compilation cache, which is why each is a small `jit` of its own.
+"""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.experimental.buffer_callback import buffer_callback
+from jaxtyping import Array, Float, Int
+
+_VALUES_AT_ONCE = 2**17
+# XLA runs independent calls side by side.
+_CALLS = 4
+
+
+def _by_platform(in_numpy: Callable[..., None], in_xla: Callable[..., Array], x: Array, *shared: Array) -> Array:
+    """`in_numpy(result, x, *shared)` fills its result. `pure_callback` would copy, and can deadlock on few cores."""
+
+    def call(part: Array) -> Array:
+        result = jax.ShapeDtypeStruct(part.shape, part.dtype)
+        return buffer_callback(
+            lambda _, *buffers: in_numpy(*map(np.asarray, buffers)), result, vmap_method="sequential"
+        )(part, *shared)
+
+    def on_cpu() -> Array:
+        return jnp.concatenate([call(part) for part in jnp.array_split(x, _CALLS if x.size > _VALUES_AT_ONCE else 1)])
+
+    return jax.lax.platform_dependent(cpu=on_cpu, default=lambda: in_xla(x, *shared))
+
+
+@jax.custom_jvp
+@jax.jit
+def sort(x: Float[Array, "series values"]) -> Float[Array, "series values"]:
+    def in_numpy(result: np.ndarray, x: np.ndarray) -> None:
+        result[...] = x
+        result.sort()
+
+    return _by_platform(in_numpy, jnp.sort, x)
+
+
+sort.defjvp(lambda values, tangents: jax.jvp(jnp.sort, values, tangents))
+
+
+@jax.jit
+def levels_within(x: Float[Array, "series values"], groups: Int[Array, " values"]) -> Float[Array, "series values"]:
+    """`(mid-rank - 1/2) / n` of each value among the n of its group, in float32."""
+    return _by_platform(_numpy_levels, _xla_levels, jax.lax.stop_gradient(x).astype(jnp.float32), groups)
+
+
+def _xla_levels(x: Array, groups: Array) -> Array:
+    positions = jnp.broadcast_to(jnp.arange(x.shape[1]), x.shape)
+    groups, x, order = jax.lax.sort((jnp.broadcast_to(groups, x.shape), x, positions), num_keys=2, is_stable=False)
+
+    def run_around(starts: Array) -> tuple[Array, Array]:
+        ends = jnp.where(jnp.roll(starts, -1, axis=1), positions + 1, x.shape[1])
+        return jax.lax.cummax(starts * positions, 1), jax.lax.cummin(ends, 1, reverse=True)
+
+    new_group = (groups != jnp.roll(groups, 1, axis=1)) | (positions == 0)
+    (first, end), ties = run_around(new_group), run_around(new_group | (x != jnp.roll(x, 1, axis=1)))
+    levels = ((sum(ties) / 2 - first) / (end - first)).astype(x.dtype)
+    return jnp.put_along_axis(levels, order, levels, axis=1, inplace=False)
+
+
+def _numpy_levels(result: np.ndarray, x: np.ndarray, groups: np.ndarray) -> None:
+    """Group, value and place are packed into one integer, so that a plain sort orders all three."""
+    grouped, sizes = np.argsort(groups, kind="stable"), np.unique_counts(groups).counts
+    bits = np.frexp(sizes - 1)[1].astype(np.int64)
+    size, shift, first, origin = (
+        np.repeat(part, sizes) for part in (sizes, bits, sizes.cumsum() - sizes, (2**bits).cumsum() - 2**bits << 32)
+    )
+    place, step = np.arange(len(groups)) - first, max(_VALUES_AT_ONCE // len(groups), 1)
+    untied = ((place + 0.5) / size).astype(np.float32)
+    for start in range(0, len(x), step):
+        keys = ordered_bits(x[start : start + step].take(grouped, axis=1)) << shift
+        keys += origin + place
+        keys.sort()
+        order, levels = grouped.take((keys & 2**shift - 1) + first), np.tile(untied, (len(keys), 1))
+        keys >>= shift
+        # Ties are rare in most features, so only their runs are looked at.
+        repeats = (keys == np.roll(keys, 1, axis=1)) & (place > 0)
+        tied = np.flatnonzero(repeats | np.roll(repeats, -1, axis=1))
+        run, columns = np.cumsum(~repeats.ravel()[tied]) - 1, tied % len(groups)
+        levels.ravel()[tied] = ((np.bincount(run, place[columns]) / np.bincount(run))[run] + 0.5) / size[columns]
+        for row, places, found in zip(result[start:], order, levels):
+            row[places] = found
+
+
+def ordered_bits(values: np.ndarray) -> np.ndarray:
+    """Unsigned integers that are in the same order as these float32 values."""
+    bits = (values + np.float32(0)).view(np.int32)  # Adding zero turns -0.0 into 0.0.
+    bits ^= bits >> 31 | np.int32(-(2**31))
+    return bits.view(np.uint32)
