@@ -18,7 +18,14 @@ from .core.scoring.calibration import calibration_error, fit_calibration, shift_
 from .core.scoring.fusion import fuse_avg, fuse_log, fuse_max
 from .core.scoring.metrics import confusion_matrix, macro_f1, recalls, unweighted_accuracy, weighted_accuracy
 from .core.scoring.voting import confidence_vote, majority_vote, similarity_weights, two_stage_vote
-from .core.signal.mel import log_mel
+from .core.signal.contours import delta, moving_average
+from .core.signal.frames import emphasise, pcm16, rms_energy, split_frames, zero_crossing_rate
+from .core.signal.functionals import functionals
+from .core.signal.mel import log_mel, mel_bands, mfcc
+from .core.signal.names import feature_names
+from .core.signal.pitch import frame_pitch, lags_of, pitch_envelope, smooth_pitch, voicing_probability
+from .core.signal.sets import Contours, emo_large, emo_large_contours, is09, is09_contours
+from .core.signal.spectra import SpectralShape, magnitude_spectrum, spectral_shape
 from .corpora.corpus import Corpus
 from .corpora.dimensions import with_dimension
 from .corpora.load import load_corpus
@@ -29,7 +36,7 @@ from .errors import InputError
 from .features.audio import prepare_signal, read_audio
 from .features.export import save_features
 from .features.extract import Dataset, extract
-from .features.extractor import Extractor
+from .features.extractor import Extractor, Pure
 from .features.inspection import inspect_corpus
 from .features.whisper_weights import load_whisper
 from .learners.bayes import NaiveBayes
@@ -72,6 +79,7 @@ __all__ = [
     "CSHETransformer",
     "Cell",
     "Chart",
+    "Contours",
     "Corpus",
     "CorpusZScore",
     "CrossCorpusStudy",
@@ -94,6 +102,7 @@ __all__ = [
     "Normalizer",
     "Outcome",
     "Pipeline",
+    "Pure",
     "RandomForest",
     "Ransac",
     "Recognizer",
@@ -103,6 +112,7 @@ __all__ = [
     "SklearnLearner",
     "SmoteMLP",
     "SpeakerZScore",
+    "SpectralShape",
     "Stacked",
     "StackedEnsembleClassifier",
     "Standardized",
@@ -127,9 +137,14 @@ __all__ = [
     "cross_corpus_study",
     "cshe",
     "cshe_enrolled",
+    "delta",
+    "emo_large",
+    "emo_large_contours",
+    "emphasise",
     "ensemble_study",
     "evaluate",
     "extract",
+    "feature_names",
     "fit_calibration",
     "fit_cshe",
     "fit_ensemble",
@@ -138,31 +153,43 @@ __all__ = [
     "fit_svm",
     "fit_zscore",
     "format_results",
+    "frame_pitch",
+    "functionals",
     "fuse_avg",
     "fuse_log",
     "fuse_max",
     "inspect_corpus",
     "inverse_frequency_weights",
+    "is09",
+    "is09_contours",
     "kmeans",
+    "lags_of",
     "load_corpus",
     "load_model",
     "load_results",
     "load_whisper",
     "log_mel",
     "macro_f1",
+    "magnitude_spectrum",
     "majority_vote",
     "make_data",
+    "mel_bands",
     "member_count",
     "member_log_probs",
+    "mfcc",
     "mlp_log_probs",
+    "moving_average",
     "naive_bayes_log_probs",
     "out_of_fold_representation",
+    "pcm16",
+    "pitch_envelope",
     "prepare_signal",
     "read_audio",
     "recalls",
     "repeat",
     "representation",
     "ridge_scores",
+    "rms_energy",
     "run",
     "save_features",
     "save_model",
@@ -170,9 +197,12 @@ __all__ = [
     "sharded",
     "shift_prior",
     "similarity_weights",
+    "smooth_pitch",
     "smote",
     "smote_count",
     "speaker_splits",
+    "spectral_shape",
+    "split_frames",
     "static",
     "subsample",
     "subset_size",
@@ -185,9 +215,11 @@ __all__ = [
     "two_stage_vote",
     "unweighted_accuracy",
     "upsampling_weights",
+    "voicing_probability",
     "weighted_accuracy",
     "whisper_embedding",
     "whisper_states",
     "with_dimension",
+    "zero_crossing_rate",
     "zscore_within",
 ]

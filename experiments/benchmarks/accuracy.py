@@ -13,7 +13,8 @@ from serjax.reports.drawing import render
 from serjax.reports.tables import result_tables
 
 LICENCES = {
-    **dict.fromkeys(("egemaps", "is09", "emobase", "is10", "compare", "emo_large"), "non-commercial"),
+    **dict.fromkeys(("is09", "emo_large"), "not settled"),
+    **dict.fromkeys(("egemaps", "emobase", "is10", "compare"), "non-commercial"),
     **dict.fromkeys(("whisper-tiny", "whisper-base", "whisper-small"), "Apache-2.0"),
 }
 

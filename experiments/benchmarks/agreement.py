@@ -1,9 +1,10 @@
-"""Agreement with the reference implementations: Weka for the classifiers, transformers for Whisper."""
+"""Agreement with the reference implementations: Weka for classifiers, openSMILE and transformers for features."""
 
 import copy
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 from sklearn.metrics import balanced_accuracy_score
 
 import serjax
@@ -45,6 +46,20 @@ def against_weka() -> Table:
         )
         agree = [f"{(cells[name].predicted[0] == found).mean():.2%}" for name, found in (("svm", svm), ("nb", bayes))]
         rows.append([train, test, target, *agree, f"{np.mean(mine):.1f}", f"{min(theirs):.1f} to {max(theirs):.1f}"])
+    return rows
+
+
+def against_opensmile() -> Table:
+    rows: Table = [["set", "EmoDB", "RAVDESS", "nEMO", "CREMA-D", "where most of the others are"]]
+    for name in ("is09", "emo_large"):
+        shares, wrong = [], 0
+        for corpus in map(serjax.load_corpus, FOUR):
+            ours, theirs = (serjax.extract(corpus, features).x for features in (name, f"opensmile:{name}"))
+            differs = abs(ours - theirs) > 1e-3 * (abs(theirs) + theirs.std(axis=0))
+            shares, wrong = [*shares, f"{1 - differs.mean():.3%}"], wrong + differs.sum(axis=0)
+        contours = [column.partition("_sma")[0].removeprefix("pcm_fftMag_") for column in serjax.feature_names(name)]
+        worst = (pd.Series(wrong).groupby(contours).sum() / np.sum(wrong)).nlargest(3)
+        rows.append([f"`{name}`", *shares, ", ".join(f"{contour} {share:.0%}" for contour, share in worst.items())])
     return rows
 
 
@@ -90,4 +105,8 @@ def against_transformers() -> Table:
     return rows
 
 
-GROUPS = {"against-weka": against_weka, "against-transformers": against_transformers}
+GROUPS = {
+    "against-weka": against_weka,
+    "against-opensmile": against_opensmile,
+    "against-transformers": against_transformers,
+}

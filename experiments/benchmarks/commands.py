@@ -15,6 +15,7 @@ from experiments.benchmarks.measure import (
     FOUR,
     PEERS,
     SCRATCH,
+    Run,
     Table,
     cold_and_warm,
     command,
@@ -25,6 +26,7 @@ from experiments.benchmarks.measure import (
 from serjax.corpora.corpus import FeatureMatrix
 
 HEADER: list[object] = ["work", "cold", "warm", "peer", "ratio, cold", "ratio, warm", "UA, ours / peer's"]
+_VOICE: list[object] = ["ensemble", CORPORA / "crema-d", "--labels", "voice", "--test-speakers", "1051-1091"]
 
 
 def _saved_for_peers(name: str, labels: str | None = None, test_speakers: str | None = None) -> Path:
@@ -34,6 +36,20 @@ def _saved_for_peers(name: str, labels: str | None = None, test_speakers: str | 
         folds[split.test] = at
     data = serjax.as_data(dataset)
     np.savez(SCRATCH / "peer.npz", x=data.x, labels=data.labels, speakers=data.speakers, folds=folds)
+    return SCRATCH / "peer.npz"
+
+
+def _pooled_for_peers(folders: list[Path]) -> Path:
+    corpora = [serjax.load_corpus(folder) for folder in folders]
+    poles = [
+        [serjax.with_dimension(c, target).labels == "positive" for c in corpora] for target in ("arousal", "valence")
+    ]
+    np.savez(
+        SCRATCH / "peer.npz",
+        x=np.concatenate([serjax.extract(corpus, "emo_large").x for corpus in corpora]),
+        corpus=np.repeat(np.arange(len(corpora)), [len(corpus) for corpus in corpora]),
+        labels=np.array([np.concatenate(parts) for parts in poles], int),
+    )
     return SCRATCH / "peer.npz"
 
 
@@ -56,11 +72,10 @@ def _row(
 
 
 def ensemble() -> Table:
-    voice = ["ensemble", CORPORA / "crema-d", "--labels", "voice", "--test-speakers", "1051-1091"]
     figures, script = ("^ensemble-avg", "ensemble-avg random basic"), PEERS / "ensemble.py"
-    rows = [_row("CREMA-D voice", voice, [script, _saved_for_peers("crema-d", "voice", "1051-1091"), 5], figures)]
+    rows = [_row("CREMA-D voice", _VOICE, [script, _saved_for_peers("crema-d", "voice", "1051-1091"), 5], figures)]
     for work, options in (("the same, with `--out --no-report`", ["--no-report"]), ("the same, with `--out`", [])):
-        runs = cold_and_warm("-m", "serjax", *voice, "--out", SCRATCH / "run", "--overwrite", *options)
+        runs = cold_and_warm("-m", "serjax", *_VOICE, "--out", SCRATCH / "run", "--overwrite", *options)
         rows.append([work, *runs, "", *(ratio(rows[0][3], run) for run in runs), ""])
     return [
         HEADER,
@@ -76,20 +91,9 @@ def cross_corpus() -> Table:
         ("four corpora, Weka", FOUR, "weka", 20.5),
         ("EmoDB and nEMO, scikit-learn", FOUR[::2], "sklearn", np.inf),
     ):
-        corpora = [serjax.load_corpus(folder) for folder in folders]
-        poles = [
-            [serjax.with_dimension(c, target).labels == "positive" for c in corpora]
-            for target in ("arousal", "valence")
-        ]
-        np.savez(
-            SCRATCH / "peer.npz",
-            x=np.concatenate([serjax.extract(corpus, "emo_large").x for corpus in corpora]),
-            corpus=np.repeat(np.arange(len(corpora)), [len(corpus) for corpus in corpora]),
-            labels=np.array([np.concatenate(parts) for parts in poles], int),
-        )
         ours, peer = (
             ["cross-corpus", *folders, "--normalizations", "none"],
-            [PEERS / "cross_corpus.py", SCRATCH / "peer.npz", library],
+            [PEERS / "cross_corpus.py", _pooled_for_peers(folders), library],
         )
         rows.append(_row(work, ours, peer, ("^svm pool", "arousal svm pool"), limit))
     return [HEADER, *rows]
@@ -106,23 +110,57 @@ def evaluate() -> Table:
     return [HEADER, *rows]
 
 
-def _extract_afresh(folder: Path, features: str, programs: str) -> object:
+def _extract_afresh(folder: Path, features: str, programs: str) -> Run:
     options = ["--features", features, "--out", SCRATCH / "features.parquet", "--overwrite"]
     return command(
         "extract", folder, *options, SERJAX_CACHE=tempfile.mkdtemp(dir=SCRATCH), JAX_COMPILATION_CACHE_DIR=programs
     )
 
 
-def extract_is09() -> Table:
-    ours = _extract_afresh(CORPORA / "crema-d", "is09", "")
-    rows: Table = [["CREMA-D, IS09", "time", "over ours"], ["`serjax extract`, empty cache", ours, ""]]
-    for way, name in (("loop", "a loop over `process_file`"), ("files", "`process_files` on both cores")):
-        theirs = process(PEERS / "extraction.py", way, CORPORA / "crema-d", SCRATCH / "peer.npy")
-        rows.append([name, theirs, ratio(theirs, ours)])
-    again = [
-        command("extract", CORPORA / "crema-d", "--out", SCRATCH / "features.parquet", "--overwrite") for _ in range(2)
-    ]
-    return [*rows, ["`serjax extract`, cached", again[1], ""]]
+def _by_opensmile(features: str, folders: list[Path], way: str = "pool") -> Run:
+    return process(PEERS / "extraction.py", way, features, SCRATCH / "peer.npy", *folders)
+
+
+def _from_audio(*arguments: object) -> Run:
+    return command(*arguments, SERJAX_CACHE=tempfile.mkdtemp(dir=SCRATCH))
+
+
+def _decoded_row(features: str) -> list[object]:
+    ours, theirs = (float(process(PEERS / "decoded.py", side, features, FOUR[-1]).output) for side in ("ours", "peer"))
+    return [f"{features} of 1,000 decoded clips, warm", f"{ours:.2f} s", f"{theirs:.1f} s", f"{theirs / ours:.1f}x"]
+
+
+def extract_acoustic() -> Table:
+    """A peer's study is its extraction and then its script, as two processes."""
+    crema_d, rows, extracted = FOUR[-1:], [], {}
+    for features, ways in (("is09", ["pool", "files"]), ("emo_large", ["pool"])):
+        ours = _extract_afresh(crema_d[0], features, "")
+        extracted[features] = min(_by_opensmile(features, crema_d, way) for way in ways)
+        rows += [[f"{features} of CREMA-D", ours, extracted[features], ratio(extracted[features], ours)]]
+        rows += [_decoded_row(features)]
+    for work, arguments, peers in (
+        (
+            "from CREMA-D's audio to the ensemble study's tables",
+            _VOICE,
+            [extracted["is09"], process(PEERS / "ensemble.py", _saved_for_peers("crema-d", "voice", "1051-1091"), 5)],
+        ),
+        (
+            "from four corpora's audio to the cross-corpus study's tables",
+            ["cross-corpus", *FOUR, "--normalizations", "none"],
+            [
+                extracted["emo_large"],
+                _by_opensmile("emo_large", FOUR[:-1]),
+                process(PEERS / "cross_corpus.py", _pooled_for_peers(FOUR), "sklearn"),
+            ],
+        ),
+    ):
+        ours, theirs = _from_audio(*arguments), Run(sum(p.seconds for p in peers), max(p.gibibytes for p in peers), "")
+        rows.append([work, ours, theirs, ratio(theirs, ours)])
+    programs = tempfile.mkdtemp(dir=SCRATCH)
+    ours = [_extract_afresh(FOUR[0], "is09", programs) for _ in range(2)][1]
+    theirs = _extract_afresh(FOUR[0], "opensmile:is09", programs)
+    rows.append(["is09 of EmoDB, programs cached, against `opensmile:is09`", ours, theirs, ratio(theirs, ours)])
+    return [["work", "serjax", "peer", "ratio"], *rows]
 
 
 def extract_whisper() -> Table:
@@ -142,7 +180,7 @@ def extract_whisper() -> Table:
         ("padded", "transformers, padded, last layer's mean"),
         ("unpadded", "PyTorch, unpadded, all layers"),
     ):
-        theirs = process(PEERS / "extraction.py", way, CORPORA / "emodb", SCRATCH / "peer.npy")
+        theirs = process(PEERS / "extraction.py", way, "whisper-base", SCRATCH / "peer.npy", CORPORA / "emodb")
         rows.append([name, theirs, ratio(theirs, cold), ratio(theirs, warm), ua(np.load(SCRATCH / "peer.npy"))])
     return rows
 
@@ -220,5 +258,5 @@ def extract_scale() -> Table:
 
 GROUPS = {
     work.__name__.replace("_", "-"): work
-    for work in (ensemble, cross_corpus, evaluate, extract_is09, extract_whisper, latency, scale, extract_scale)
+    for work in (ensemble, cross_corpus, evaluate, extract_acoustic, extract_whisper, latency, scale, extract_scale)
 }

@@ -81,7 +81,8 @@ def _features(parser: argparse.ArgumentParser, default: str) -> None:
     add = parser.add_argument_group("features").add_argument
     add(
         "--features",
-        help="is09, is10, emobase, egemaps, compare, emo_large, whisper-<size>, several joined by +, an openSMILE "
+        help="is09, emo_large or whisper-<size> in JAX; is10, emobase, egemaps, compare, opensmile:is09 or "
+        "opensmile:emo_large by openSMILE; several joined by +, an openSMILE "
         f".conf file, a Whisper folder, or a feature table (default: {default})",
     )
     add("--skip-unreadable", action="store_true", help="leave out clips that cannot be read, and record them")

@@ -17,12 +17,21 @@ from .scoring.calibration import calibration_error, fit_calibration, shift_prior
 from .scoring.fusion import fuse_avg, fuse_log, fuse_max
 from .scoring.metrics import confusion_matrix, macro_f1, recalls, unweighted_accuracy, weighted_accuracy
 from .scoring.voting import confidence_vote, majority_vote, similarity_weights, two_stage_vote
-from .signal.mel import log_mel
+from .signal.contours import delta, moving_average
+from .signal.frames import emphasise, pcm16, rms_energy, split_frames, zero_crossing_rate
+from .signal.functionals import functionals
+from .signal.mel import log_mel, mel_bands, mfcc
+from .signal.names import feature_names
+from .signal.pitch import frame_pitch, lags_of, pitch_envelope, smooth_pitch, voicing_probability
+from .signal.sets import Contours, emo_large, emo_large_contours, is09, is09_contours
+from .signal.spectra import SpectralShape, magnitude_spectrum, spectral_shape
 
 __all__ = [
     "CSHEReference",
+    "Contours",
     "Data",
     "RidgeLayout",
+    "SpectralShape",
     "Training",
     "WhisperShape",
     "balanced_subsets",
@@ -32,6 +41,11 @@ __all__ = [
     "confusion_matrix",
     "cshe",
     "cshe_enrolled",
+    "delta",
+    "emo_large",
+    "emo_large_contours",
+    "emphasise",
+    "feature_names",
     "fit_calibration",
     "fit_cshe",
     "fit_ensemble",
@@ -39,28 +53,43 @@ __all__ = [
     "fit_ridge",
     "fit_svm",
     "fit_zscore",
+    "frame_pitch",
+    "functionals",
     "fuse_avg",
     "fuse_log",
     "fuse_max",
     "inverse_frequency_weights",
+    "is09",
+    "is09_contours",
     "kmeans",
+    "lags_of",
     "log_mel",
     "macro_f1",
+    "magnitude_spectrum",
     "majority_vote",
     "make_data",
+    "mel_bands",
     "member_count",
     "member_log_probs",
+    "mfcc",
     "mlp_log_probs",
+    "moving_average",
     "naive_bayes_log_probs",
     "out_of_fold_representation",
+    "pcm16",
+    "pitch_envelope",
     "recalls",
     "representation",
     "ridge_scores",
+    "rms_energy",
     "sharded",
     "shift_prior",
     "similarity_weights",
+    "smooth_pitch",
     "smote",
     "smote_count",
+    "spectral_shape",
+    "split_frames",
     "subsample",
     "subset_size",
     "svm_margins",
@@ -69,8 +98,10 @@ __all__ = [
     "two_stage_vote",
     "unweighted_accuracy",
     "upsampling_weights",
+    "voicing_probability",
     "weighted_accuracy",
     "whisper_embedding",
     "whisper_states",
+    "zero_crossing_rate",
     "zscore_within",
 ]

@@ -34,6 +34,14 @@ def ratio(numerator: Scalar, denominator: Array) -> Array:
     return jnp.where(usable, numerator / jnp.where(usable, denominator, 1), 0)
 
 
+def divided(x: Array, divisor: int) -> Array:
+    """`x / divisor`, correctly rounded.
+
+    XLA multiplies by a constant's reciprocal and fuses that with what follows, so that equal values may not cancel.
+    """
+    return x / jnp.where(jnp.isnan(x), 1, divisor)
+
+
 def root(square: Array) -> Array:
     """A square root whose gradient at zero is not NaN."""
     return jnp.where(square > 0, jnp.sqrt(jnp.where(square > 0, square, 1)), 0)

@@ -14,7 +14,7 @@ from serjax.core.arrays import Count, rows_where, take
 
 Carry = TypeVar("Carry")
 
-_VALUES_IN_CACHE = 2**18
+_VALUES_IN_CACHE, _MOST_VALUES = 2**18, 2**22
 _FEWEST, _MOST = 32, 256
 
 
@@ -31,19 +31,22 @@ def fold_rows(step: Callable[..., Carry], start: Carry, mask: Bool[Array, " rows
     return jax.lax.platform_dependent(cpu=in_blocks, default=lambda: step(start, mask, *arrays))
 
 
-def map_columns(function: Callable[[Array], Array], x: Float[Array, "rows columns"]) -> Float[Array, "rows columns"]:
-    """`function(x)`, for a function that treats each column by itself and keeps the shape and type."""
-    size = min(_block(len(x)), x.shape[1])
+def map_columns(function: Callable[[Array], Array], x: Float[Array, "rows columns"]) -> Float[Array, "*any columns"]:
+    """`function(x)`, for a function that treats each column by itself and keeps the columns as its last axis."""
+    size = min(_block(len(x)), max(_MOST_VALUES // len(x), 1))
+    if size >= x.shape[1]:
+        return function(x)
 
     def fill(number: Array, result: Array) -> Array:
         # The last block is moved back to fit.
         block = function(jax.lax.dynamic_slice_in_dim(x, number * size, size, axis=1))
-        return jax.lax.dynamic_update_slice_in_dim(result, block, number * size, axis=1)
+        return jax.lax.dynamic_update_slice_in_dim(result, block, number * size, axis=-1)
 
     def in_blocks() -> Array:
-        return jax.lax.fori_loop(0, -(-x.shape[1] // size), fill, jnp.zeros_like(x))
+        return jax.lax.fori_loop(0, -(-x.shape[1] // size), fill, jnp.zeros_like(whole.eval_shape(x)))
 
-    return jax.lax.platform_dependent(cpu=in_blocks, default=lambda: function(x))
+    whole = jax.jit(function)
+    return jax.lax.platform_dependent(x, cpu=lambda _: in_blocks(), default=whole)
 
 
 def fold_blocks(

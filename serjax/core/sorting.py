@@ -1,16 +1,19 @@
-"""Sorting and ranking along the last axis.
+"""Sorting and ranking.
 
-XLA sorts about 40 times slower than NumPy on a CPU, so there, and only there, these call NumPy from within the
+XLA sorts about 40 times slower than NumPy on a CPU, so there long series go to NumPy from within the
 program. JAX keeps no such program in its compilation cache, which is why each is a small `jit` of its own.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.experimental.buffer_callback import buffer_callback
 from jaxtyping import Array, Float, Int
+
+from serjax.core.arrays import take
 
 _VALUES_AT_ONCE = 2**17
 # XLA runs independent calls side by side.
@@ -87,6 +90,26 @@ def _numpy_levels(result: np.ndarray, x: np.ndarray, groups: np.ndarray) -> None
         levels.ravel()[tied] = ((np.bincount(run, place[columns]) / np.bincount(run))[run] + 0.5) / size[columns]
         for row, places, found in zip(result[start:], order, levels):
             row[places] = found
+
+
+@jax.custom_jvp
+def sort_columns(x: Float[Array, "values series"]) -> Float[Array, "values series"]:
+    """Many short series, with no callback. A CPU runs Batcher's bitonic network, whose steps take whole rows."""
+
+    def exchange(x: Array, flip: Array) -> tuple[Array, None]:
+        rows = jnp.arange(len(x))
+        # A partner past the end would be infinite, and change nothing.
+        partners = jnp.where(rows ^ flip < len(x), rows ^ flip, rows)
+        other = take(x, partners)
+        return jnp.where((rows < partners)[:, None], jnp.minimum(x, other), jnp.maximum(x, other)), None
+
+    merges = range(1, (len(x) - 1).bit_length() + 1)
+    flips = jnp.array([flip for bits in merges for flip in (2**bits - 1, *2 ** np.arange(bits - 1)[::-1])], np.int32)
+    return jax.lax.platform_dependent(x, cpu=lambda x: jax.lax.scan(exchange, x, flips)[0], default=_xla_sort_columns)
+
+
+_xla_sort_columns = partial(jnp.sort, axis=0)
+sort_columns.defjvp(lambda values, tangents: jax.jvp(_xla_sort_columns, values, tangents))
 
 
 def ordered_bits(values: np.ndarray) -> np.ndarray:

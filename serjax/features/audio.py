@@ -64,7 +64,9 @@ def prepare_signal(samples: np.ndarray, rate: int) -> np.ndarray:
     peak = max(signal.max(), -signal.min())
     if not np.isfinite(peak):
         raise InputError("it holds samples that are not finite numbers")
-    return signal * np.float32(_LARGEST_SAMPLE / peak) if peak > 1 else np.minimum(signal, _LARGEST_SAMPLE)
+    if peak > 1:
+        return signal * np.float32(_LARGEST_SAMPLE / peak)
+    return np.minimum(signal, _LARGEST_SAMPLE) if peak > _LARGEST_SAMPLE else np.ascontiguousarray(signal)
 
 
 def _check_length(seconds: float) -> None:
@@ -78,7 +80,9 @@ def _check_length(seconds: float) -> None:
 
 def _mix_down(channels: np.ndarray) -> np.ndarray:
     """The mean of the channels within 20 dB of the loudest, or the loudest alone where they cancel."""
-    if channels.shape[1] == 1 or not np.isfinite(channels).all():
+    if channels.shape[1] == 1:
+        return channels[:, 0]
+    if not np.isfinite(channels).all():
         return channels.sum(axis=1)
     energy = np.einsum("fc,fc->c", channels, channels, dtype=np.float64)
     mix = channels[:, energy >= energy.max() / 100].mean(axis=1)

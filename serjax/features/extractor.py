@@ -2,10 +2,11 @@
 
 import inspect
 import pickle
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,8 @@ RECORDING = np.dtype(
 )
 # Clips are embedded, and cached, this many samples (20 minutes) at a time.
 _SAMPLES_AT_ONCE = 20 * 60 * 16000
+# Decoding goes on while the first group waits for its programs to compile.
+_GROUPS_AHEAD = 4
 PAST_THE_END = "the segment goes past the end of the recording"
 
 
@@ -38,6 +41,13 @@ class Batch(NamedTuple):
     values: np.ndarray
     recordings: np.ndarray
     problems: dict[int, str]
+
+
+class Pure(NamedTuple):
+    """A feature set as the JAX function `function(params, waveform, length)`."""
+
+    function: Callable[..., Any]
+    params: Any = None
 
 
 class Extractor:
@@ -59,6 +69,10 @@ class Extractor:
     def embed(self, signals: Sequence[np.ndarray]) -> np.ndarray:
         """One row for each signal, which is 16 kHz mono float32. A row must not depend on the other signals."""
         raise NotImplementedError
+
+    def pure(self) -> Pure:
+        """What `embed` gives one signal, for use under `jit`. A set that is computed in JAX may offer it."""
+        raise InputError(f"{self.name} is not computed in JAX, so it has no pure function")
 
     @property
     def checksum(self) -> str:
@@ -84,16 +98,18 @@ class Extractor:
 
     def stream(self, clips: Sequence[Clip]) -> Iterator[Batch]:
         """Batches in any order. By default, threads decode the next clips while `embed` works on the last."""
-        groups = _decoded_groups(clips)
-        with ThreadPoolExecutor(1) as reader:
-            upcoming = reader.submit(next, groups, None)
-            while (decoded := upcoming.result()) is not None:
-                upcoming = reader.submit(next, groups, None)
+        groups, reader = _decoded_groups(clips), ThreadPoolExecutor(1)
+        try:
+            upcoming = deque(reader.submit(next, groups, None) for _ in range(_GROUPS_AHEAD))
+            while (decoded := upcoming.popleft().result()) is not None:
+                upcoming.append(reader.submit(next, groups, None))
                 shape = (len(decoded.signals), len(self.columns))
                 values = np.asarray(self.embed(decoded.signals) if decoded.signals else np.empty(shape), np.float32)
                 if values.shape != shape:
                     raise InputError(f"{self.name}: embed gave the shape {values.shape}, not {shape}")
                 yield as_batch(decoded, values)
+        finally:
+            reader.shutdown(cancel_futures=True)
 
 
 class Decoded(NamedTuple):
@@ -139,19 +155,23 @@ def concatenate(batches: Sequence[Batch]) -> Batch:
 
 def _decoded_groups(clips: Sequence[Clip]) -> Iterator[Decoded]:
     """Clips decoded in threads, a bounded amount of audio at a time."""
-    group, samples, done, ahead = Decoded([], [], [], {}), 0, 0, 1
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        while done < len(clips):
-            found = list(pool.map(lambda at: decode([clips[at]], at), range(done, min(done + ahead, len(clips)))))
-            sizes = [len(signal) for one in found for signal in one.signals]
-            for one in found:
-                group.positions.extend(one.positions)
-                group.signals.extend(one.signals)
-                group.recordings.extend(one.recordings)
-                group.problems.update(one.problems)
-            done, samples = done + len(found), samples + sum(sizes)
+    group, samples, cores = Decoded([], [], [], {}), 0, usable_cores()
+    with ThreadPoolExecutor(cores) as pool:
+        started: deque[Future[Decoded]] = deque()
+        ahead, longest = 1, 1
+        for done in range(len(clips)):
+            upcoming = range(done + len(started), min(done + ahead, len(clips)))
+            started.extend(pool.submit(decode, [clips[at]], at) for at in upcoming)
+            positions, signals, recordings, problems = started.popleft().result()
+            group.positions.extend(positions)
+            group.signals.extend(signals)
+            group.recordings.extend(recordings)
+            group.problems.update(problems)
+            samples, longest = samples + sum(map(len, signals)), max(longest // 2, *map(len, signals), 1)
             # Long recordings are read one at a time.
-            ahead = min(4 * usable_cores(), max(1, _SAMPLES_AT_ONCE // 4 // max(sizes, default=1)))
-            if samples >= _SAMPLES_AT_ONCE or done == len(clips):
+            ahead = min(4 * cores, max(1, _SAMPLES_AT_ONCE // 4 // longest))
+            if samples >= _SAMPLES_AT_ONCE or done == len(clips) - 1:
                 yield group
+                # One that is several groups long takes as many places in the queue.
+                yield from [Decoded([], [], [], {})] * min(samples // _SAMPLES_AT_ONCE - 1, _GROUPS_AHEAD)
                 group, samples = Decoded([], [], [], {}), 0

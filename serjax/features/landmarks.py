@@ -7,6 +7,7 @@ structure follows every waver of the voice, so two takes of one sentence do not 
 import functools
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 MOST_LANDMARKS, BITS = 16, 256
 # `time` is in seconds from the clip's start, and NaN for an unused place.
@@ -33,6 +34,7 @@ def _constants() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 def find_landmarks(signal: np.ndarray, rate: int) -> np.ndarray:
     """The loudest `MOST_LANDMARKS` of a signal. Silence has none."""
     import soxr
+    from scipy.fft import rfft
 
     directions, window, smoothing = _constants()
     low = np.pad(soxr.resample(signal, rate, _RATE, "LQ"), _WINDOW // 2)
@@ -41,13 +43,14 @@ def find_landmarks(signal: np.ndarray, rate: int) -> np.ndarray:
     peaks = 1 + np.flatnonzero((inner > energy[:-2]) & (inner >= energy[2:]) & (inner > _QUIETEST_PEAK * energy.max()))
     starts = peaks[np.argsort(-energy[peaks])] * _HOP - _WINDOW // 2
     starts = starts[(starts >= 0) & (starts + _WINDOW <= len(low))][:MOST_LANDMARKS]
-    spectra = np.abs(np.fft.rfft(low[starts[:, None] + np.arange(_WINDOW)] * window))
-    fine_structure = np.diff(np.sqrt(spectra[:, _FIRST_BIN : _FIRST_BIN + _BINS]), 2)
+    spectra = rfft(sliding_window_view(low, _WINDOW)[starts] * window)
+    fine_structure = np.diff(np.sqrt(np.abs(spectra[:, _FIRST_BIN : _FIRST_BIN + _BINS])), 2)
     landmarks = np.zeros(MOST_LANDMARKS, LANDMARK)
     landmarks["time"] = np.nan
     landmarks["time"][: len(starts)] = starts / _RATE
-    # einsum stays on one core, where a matrix product would wake BLAS's threads in every worker.
-    signs = np.einsum("lb,bh->lh", fine_structure, directions) > 0
+    # Products of two rows stay on one core, where a larger one would wake BLAS's threads in every worker.
+    pairs = np.resize(fine_structure, (MOST_LANDMARKS // 2, 2, _BINS - 2))
+    signs = (pairs @ directions).reshape(-1, BITS)[: len(starts)] > 0
     landmarks["hash"][: len(starts)] = np.packbits(signs, axis=1).view("<u8")
     return landmarks
 

@@ -3,11 +3,16 @@
 import functools
 from pathlib import Path
 
+from serjax.core.signal.names import SET_NAMES
 from serjax.errors import InputError
+from serjax.features.acoustic import Acoustic
 from serjax.features.extractor import Extractor
-from serjax.features.smile import SET_NAMES, Smile
+from serjax.features.smile import PREFIX, SMILE_SETS, Smile
 from serjax.features.whisper import Whisper
 from serjax.features.whisper_weights import is_hub_name, weight_files
+
+_PLAIN = tuple(dict.fromkeys((*SET_NAMES, *SMILE_SETS)))
+_NAMES = (*_PLAIN, *(PREFIX + name for name in SMILE_SETS))
 
 
 def find_extractors(features: str) -> list[Extractor]:
@@ -20,17 +25,17 @@ def find_extractors(features: str) -> list[Extractor]:
 
 def names_a_table(features: str) -> bool:
     """Any file but an openSMILE configuration. A set's name wins over a file that happens to share it."""
-    return features.lower() not in SET_NAMES and not features.endswith(".conf") and Path(features).is_file()
+    return features.lower() not in _NAMES and not features.endswith(".conf") and Path(features).is_file()
 
 
 def identify_columns(columns: tuple[str, ...]) -> str | None:
-    """The openSMILE set with exactly these feature names, if there is one."""
-    return next((name for name in SET_NAMES if _built_in(name).columns == columns), None)
+    """The built-in set with exactly these feature names, if there is one."""
+    return next((name for name in _PLAIN if _built_in(name).columns == columns), None)
 
 
 def _find(name: str) -> Extractor:
     path = Path(name).expanduser()
-    if name.lower() in SET_NAMES:
+    if name.lower() in _NAMES:
         return _built_in(name.lower())
     if path.suffix == ".conf" and path.is_file():
         return Smile(str(path.absolute()), path.absolute())
@@ -40,12 +45,14 @@ def _find(name: str) -> Extractor:
     if is_hub_name(name) and not path.exists():
         return _whisper(name, ())
     raise InputError(
-        f"--features {name}: not one of {', '.join(SET_NAMES)} or whisper-<size>, and not an existing openSMILE "
-        ".conf file, Whisper folder or feature table"
+        f"--features {name}: not one of {', '.join(_PLAIN)}, opensmile:<one of those> or whisper-<size>, and not an "
+        "existing openSMILE .conf file, Whisper folder or feature table"
     )
 
 
-_built_in = functools.cache(Smile.named)
+@functools.cache
+def _built_in(name: str) -> Extractor:
+    return Acoustic(name) if name in SET_NAMES else Smile.named(name)
 
 
 @functools.lru_cache(maxsize=2)

@@ -24,17 +24,13 @@ _IN_WHEEL = {
     "compare": "compare/ComParE_2016.conf",
     "emobase": "emobase/emobase.conf",
 }
-SET_NAMES = (*_IN_WHEEL, "emo_large")
+PREFIX = "opensmile:"
+SMILE_SETS = (*_IN_WHEEL, "emo_large")
 
 _CLIPS_A_BATCH = 64
 # Starting workers takes about as long as extracting this many clips.
 _FEWEST_CLIPS_FOR_WORKERS = 100
 _INCLUDE = re.compile(r"^\s*\\\{([^\\}]+)\}", re.MULTILINE)
-
-
-def is_emo_large(columns: Sequence[str]) -> bool:
-    """Told without openSMILE, which a host that is given a table may lack."""
-    return len(columns) == 6552 and all("_sma" in name for name in columns)
 
 
 def _wheel_configs() -> Path:
@@ -53,8 +49,8 @@ class Smile(Extractor):
 
     @staticmethod
     def named(name: str) -> "Smile":
-        own = Path(__file__).with_name("emo_large.conf")
-        return Smile(name, own if name == "emo_large" else _wheel_configs() / _IN_WHEEL[name])
+        own, plain = Path(__file__).with_name("emo_large.conf"), name.removeprefix(PREFIX)
+        return Smile(name, own if plain == "emo_large" else _wheel_configs() / _IN_WHEEL[plain])
 
     @cached_property
     def fingerprint(self) -> str:
@@ -62,7 +58,7 @@ class Smile(Extractor):
 
     @property
     def checksum(self) -> str:
-        return "" if self.name in SET_NAMES else self._contents
+        return "" if self.name.removeprefix(PREFIX) in SMILE_SETS else self._contents
 
     @cached_property
     def _contents(self) -> str:

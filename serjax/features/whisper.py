@@ -4,18 +4,18 @@ import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from serjax.features.cache import digest, file_digest
-from serjax.features.extractor import Extractor
+from serjax.features.extractor import Extractor, Pure
 from serjax.features.whisper_weights import find_checkpoint, read_sizes, weight_files
 
 if TYPE_CHECKING:
-    from serjax.features.whisper_batches import Batcher
+    from serjax.features.whisper_batches import Encoder
 
 # Part of the cache key: raise it when a change to the encoder or the pooling would change features.
 _POOLING_VERSION = 1
@@ -50,13 +50,18 @@ class Whisper(Extractor):
         return tuple(f"whisper{width}_layer{layer}_{statistic}_{unit}" for layer, statistic, unit in places)
 
     @cached_property
-    def _batcher(self) -> "Batcher":
-        from serjax.features.whisper_batches import Batcher
+    def _encoder(self) -> "Encoder":
+        from serjax.features.whisper_batches import Encoder
 
-        return Batcher(self.folder)
+        return Encoder(self.folder)
 
     def embed(self, signals: Sequence[np.ndarray]) -> np.ndarray:
-        return self._batcher.embed(signals) if len(signals) else np.empty((0, len(self.columns)), np.float32)
+        return self._encoder.embed(signals) if len(signals) else np.empty((0, len(self.columns)), np.float32)
+
+    def pure(self) -> Pure:
+        from serjax.core.encoders.whisper import whisper_embedding
+
+        return Pure(partial(whisper_embedding, self._encoder.shape), self._encoder.batcher.params)
 
 
 def is_before_context(column: str) -> bool:

@@ -84,6 +84,7 @@ def describe_data(dataset: Dataset) -> dict[str, Any]:
         "origin": dataset.corpus.origin,
         "features": dataset.features,
         **({"feature_columns": list(dataset.feature_columns)} if dataset.feature_columns else {}),
+        "extractors": [type(extractor).__name__ for extractor in dataset.extractors],
         "feature_count": dataset.x.shape[1],
         "clips": len(dataset),
         "speakers": len(set(dataset.corpus.speakers) - {""}),

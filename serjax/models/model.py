@@ -1,10 +1,11 @@
 """A trained recogniser, and applying it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+import jax
 import numpy as np
 import pandas as pd
 
@@ -16,6 +17,7 @@ from serjax.features.extract import Dataset, column_names, extract
 from serjax.features.extractor import Extractor
 from serjax.features.sets import find_extractors, identify_columns
 from serjax.models.head import Head
+from serjax.models.pure import pure_function
 from serjax.models.recipe import check_modes
 from serjax.models.recordings import Source, as_corpus, in_windows
 from serjax.models.speakers import enrolled, speaker_numbers
@@ -82,6 +84,15 @@ class Recognizer:
         if x.ndim != 2 or x.shape[1] != len(self.columns) or not np.isfinite(x).all():
             raise InputError(f"the features must be finite and shaped (clips, {len(self.columns)}), not {x.shape}")
         return head.probabilities(x)
+
+    def as_function(self, mode: str = "per-clip") -> Callable[..., jax.Array]:
+        """The whole model as the pure function `f(waveform, length=None)`, if its features and learner are JAX.
+
+        It takes 16 kHz floats, as one clip or a padded row for each, and gives a probability for each of `classes`.
+        For `per-speaker`, the rows are the clips of one speaker. It is a pytree of its weights, so a large model can be
+        an argument of a jitted function rather than a constant in it.
+        """
+        return pure_function(self._extractors, self._head(mode))
 
     def predict_signal(self, samples: np.ndarray, rate: int) -> dict[str, float]:
         """Each class's probability for one clip in memory, as integers or floats at any rate."""

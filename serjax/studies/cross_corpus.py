@@ -11,11 +11,11 @@ import numpy as np
 
 from serjax.core.normalization.scaling import fit_zscore
 from serjax.core.scoring.voting import confidence_vote, majority_vote, similarity_weights, two_stage_vote
+from serjax.core.signal.names import feature_names
 from serjax.corpora.corpus import DIMENSIONS, Corpus
 from serjax.corpora.dimensions import POLES
 from serjax.errors import InputError, listing
 from serjax.features.extract import Dataset
-from serjax.features.smile import is_emo_large
 from serjax.files import PathLike
 from serjax.learners.bayes import NaiveBayes
 from serjax.learners.contract import Learner
@@ -128,7 +128,7 @@ def _erased(pool: Pool, rows: list[_Row], by_speaker: Collection[str]) -> dict[K
 
 
 def _default_learners(datasets: Sequence[Dataset]) -> Sequence[str]:
-    with_papers_features = all(is_emo_large(dataset.columns) for dataset in datasets)
+    with_papers_features = all(dataset.columns == feature_names("emo_large") for dataset in datasets)
     return PAPER_LEARNERS if with_papers_features else (*PAPER_LEARNERS, "ridge")
 
 

@@ -5,9 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from typing import Any
 
+from serjax.core.signal.names import SET_NAMES
 from serjax.corpora.load import load_corpus
 from serjax.errors import InputError, listing
 from serjax.features.extract import Dataset, extract
+from serjax.features.smile import PREFIX
 from serjax.files import PathLike
 from serjax.learners.training_data import describe_data
 from serjax.studies.catalogue import study_named
@@ -45,6 +47,8 @@ def repeat(run: Mapping[str, Any], sources: Sequence[PathLike] = (), *, resume: 
 def _dataset(recorded: Mapping[str, Any], source: PathLike | None) -> Dataset:
     corpus = replace(load_corpus(**recorded["origin"] | ({"source": source} if source else {})), name=recorded["name"])
     features = None if recorded["features"] == "table" else recorded["features"]
+    if features and "extractors" not in recorded:  # Then these two names still meant openSMILE's.
+        features = "+".join(PREFIX * (name in SET_NAMES) + name for name in features.split("+"))
     named = recorded.get("feature_columns", ())
     dataset = extract(corpus, features, skip_unreadable=bool(recorded["skipped"]), feature_columns=named)
     found = describe_data(dataset)

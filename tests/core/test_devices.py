@@ -29,6 +29,12 @@ def test_sort_is_numpys_under_vmap():
     np.testing.assert_array_equal(jax.vmap(sorting.sort)(x), np.sort(x))
 
 
+@pytest.mark.parametrize("values", [1, 2, 3, 64, 100])
+def test_the_sorting_network_sorts_any_length(values):
+    x = np.random.default_rng(0).integers(-20, 20, (values, 300)).astype("f")
+    np.testing.assert_array_equal(jax.jit(sorting.sort_columns)(x), np.sort(x, axis=0))
+
+
 @pytest.mark.parametrize("share", [0, 0.3, 1])
 def test_blocks_of_rows_add_up_to_the_whole(share):
     rng = np.random.default_rng(0)

@@ -30,6 +30,10 @@ def confusion(x):
     return abs(x[:4])
 
 
+def waveform(x):
+    return x.ravel() / 8
+
+
 def members(x):
     return core.fit_ensemble(KEY, data(x), 2, training=SHORT)[0]
 
@@ -60,6 +64,23 @@ SMOOTH = {
     "whisper_embedding whisper_states": lambda x: [
         whisper(f, x) for f in (core.whisper_embedding, core.whisper_states)
     ],
+    "is09 is09_contours": lambda x: core.is09(waveform(x), 1000).reshape(32, 12)[:13, 5],
+    "emo_large emo_large_contours": lambda x: core.emo_large(waveform(x), 1100).reshape(168, 39)[:14, 20],
+    "pcm16 split_frames emphasise rms_energy zero_crossing_rate": lambda x: [
+        measure(core.emphasise(core.split_frames(core.pcm16(waveform(x)))))
+        for measure in (core.rms_energy, core.zero_crossing_rate)
+    ],
+    "magnitude_spectrum mel_bands mfcc spectral_shape": lambda x: [
+        (core.mfcc(core.mel_bands(spectrum)), core.spectral_shape(spectrum))
+        for spectrum in [core.magnitude_spectrum(x.T)]
+    ],
+    "lags_of voicing_probability frame_pitch smooth_pitch pitch_envelope": lambda x: [
+        (core.voicing_probability(lags), core.pitch_envelope(core.smooth_pitch(core.frame_pitch(lags, ONES))))
+        for lags in [core.lags_of(abs(x.T[:3]))]
+    ],
+    "moving_average delta functionals": lambda x: core.functionals(
+        core.delta(core.moving_average(x)), ["stddev", "quartile1", "peakMean"], 200
+    ),
     "make_data": lambda x: core.make_data(x, LABELS, 3).x,
     "train_mlp mlp_log_probs": lambda x: core.mlp_log_probs(core.train_mlp(KEY, x, DATA.targets, SHORT, 10), x),
     "shift_prior": lambda x: core.shift_prior(abs(x), np.arange(1, 5)),
@@ -109,8 +130,8 @@ def quick_to_compile():
 
 def test_every_public_function_has_a_case():
     functions = {name for name in core.__all__ if name.islower()}
-    # These two work out a size and enter a context, before any tracing.
-    assert functions - set(" ".join(CASES).split()) == {"member_count", "sharded"}
+    # These work out a size, enter a context and give names, before any tracing.
+    assert functions - set(" ".join(CASES).split()) == {"member_count", "sharded", "feature_names"}
 
 
 @pytest.mark.parametrize("name", CASES)

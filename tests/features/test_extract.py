@@ -18,6 +18,7 @@ import serjax
 from experiments.benchmarks.peers import weka
 from serjax import InputError, extract, load_corpus
 from serjax.archives import DamagedArchive, read_npz
+from serjax.features.acoustic import Acoustic
 from serjax.features.cache import cache_sizes, clear_cache
 from serjax.features.smile import Smile
 from tests.toys import toy_dataset, with_columns
@@ -30,16 +31,16 @@ def small(tmp_path, empty_cache):
 
 @pytest.fixture
 def extracted(monkeypatch):
-    """A list that grows by one for each clip that openSMILE is run on in this process."""
-    calls, real = [], Smile._functionals
-    monkeypatch.setattr(Smile, "_functionals", lambda *arguments: calls.append(1) or real(*arguments))
+    """A list that grows by each clip whose IS09 is computed in this process."""
+    calls, real = [], Acoustic.embed
+    monkeypatch.setattr(Acoustic, "embed", lambda self, signals: calls.extend(signals) or real(self, signals))
     return calls
 
 
 @pytest.mark.parametrize(
     ("name", "theirs"),
     [
-        ("is09", "IS09"),
+        ("opensmile:is09", "IS09"),
         ("is10", "IS10"),
         ("egemaps", "eGeMAPSv02"),
         ("compare", "ComParE_2016"),
@@ -86,7 +87,7 @@ def test_changing_a_file_that_a_configuration_includes_misses(small, tmp_path):
     for value in (0.97, 0.5):
         (tmp_path / "emphasis.inc").write_text(f"k = {value}\n")
         found.append(extract(load_corpus(small), tmp_path / "own.conf").x)
-    np.testing.assert_array_equal(found[0], extract(load_corpus(small), "emo_large").x)
+    np.testing.assert_array_equal(found[0], extract(load_corpus(small), "opensmile:emo_large").x)
     assert (found[0] != found[1]).any()
     (tmp_path / "own.conf").write_text("nonsense")
     with pytest.raises(InputError, match=r"own\.conf"):
@@ -145,9 +146,9 @@ def test_clearing_removes_only_what_was_cached(small, empty_cache):
     assert sorted(path for path in empty_cache.rglob("*") if path.is_file()) == sorted(mine)
 
 
-def test_a_killed_run_resumes_and_two_runs_share_the_cache(tmp_path, empty_cache, extracted):
+def test_a_killed_run_resumes_and_two_runs_share_the_cache(tmp_path, empty_cache):
     manifest = serjax.synthesise_corpus(tmp_path / "c", speakers=12, clips={"anger": 25, "neutral": 25})
-    command = [sys.executable, "-m", "serjax", "extract", manifest, "--quiet", "--out"]
+    command = [sys.executable, "-m", "serjax", "extract", manifest, "--features", "opensmile:is09", "--quiet", "--out"]
     with subprocess.Popen([*command, tmp_path / "killed.csv"], stderr=subprocess.DEVNULL) as process:
         while not list(empty_cache.rglob("*.npz")) and process.poll() is None:
             time.sleep(0.005)

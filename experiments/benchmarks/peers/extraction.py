@@ -1,27 +1,47 @@
 """Features by the usual recipes.
 
-Usage: python extraction.py loop|files|padded|unpadded FOLDER OUT.npy
+Usage: python extraction.py WAY SET OUT.npy FOLDER...
 
-`loop` and `files` are IS09 by opensmile. `padded` and `unpadded` are whisper-base by transformers.
+The ways `files` and `pool` are opensmile's `process_files` and a pool of processes, for `is09` or `emo_large`.
+`padded` and `unpadded` are transformers, for `whisper-base`.
 """
 
+import functools
+import multiprocessing
 import os
 import sys
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+EMO_LARGE = Path(__file__).parents[3] / "serjax/features/emo_large.conf"
 
-def by_opensmile(files: list[str], way: str) -> np.ndarray:
+
+@functools.cache
+def smile(name: str, workers: int = 1) -> Any:
     import opensmile
 
+    settings = (opensmile.FeatureSet.IS09,) if name == "is09" else (str(EMO_LARGE), "func")
+    return opensmile.Smile(*settings, num_workers=workers)
+
+
+def of_file(name: str, file: str) -> np.ndarray:
+    return smile(name).process_file(file).to_numpy()
+
+
+def of_signal(name: str, signal: np.ndarray) -> np.ndarray:
+    return smile(name)(signal, 16000)
+
+
+def by_opensmile(files: list[str], way: str, name: str) -> np.ndarray:
     if way == "files":
-        return opensmile.Smile(opensmile.FeatureSet.IS09, num_workers=os.cpu_count()).process_files(files).to_numpy()
-    smile = opensmile.Smile(opensmile.FeatureSet.IS09)
-    return np.vstack([smile.process_file(file) for file in files])
+        return smile(name, os.cpu_count()).process_files(files).to_numpy()
+    with multiprocessing.Pool() as pool:
+        return np.vstack(pool.map(functools.partial(of_file, name), files, 16))
 
 
-def by_transformers(files: list[str], way: str) -> np.ndarray:
+def by_transformers(files: list[str], way: str, name: str) -> np.ndarray:
     """Padded, the last layer's mean over the real frames. Unpadded, the means and deviations of all layers."""
     import soundfile
     import torch
@@ -29,7 +49,7 @@ def by_transformers(files: list[str], way: str) -> np.ndarray:
     from transformers import WhisperFeatureExtractor, WhisperModel
 
     torch.set_grad_enabled(False)
-    front, encoder, rows = WhisperFeatureExtractor(), WhisperModel.from_pretrained("openai/whisper-base").encoder, []
+    front, encoder, rows = WhisperFeatureExtractor(), WhisperModel.from_pretrained(f"openai/{name}").encoder, []
     for file in files:
         signal = soundfile.read(file, dtype="float32")[0]
         padding = "max_length" if way == "padded" else "longest"
@@ -48,8 +68,6 @@ def by_transformers(files: list[str], way: str) -> np.ndarray:
 
 
 if __name__ == "__main__":
-    way, paths = (
-        sys.argv[1],
-        sorted(str(path) for path in Path(sys.argv[2]).rglob("*") if path.suffix in (".wav", ".mp3")),
-    )
-    np.save(sys.argv[3], (by_opensmile if way in ("loop", "files") else by_transformers)(paths, way))
+    way, name, out, *folders = sys.argv[1:]
+    paths = [str(path) for top in folders for path in sorted(Path(top).rglob("*")) if path.suffix in (".wav", ".mp3")]
+    np.save(out, (by_opensmile if way in ("files", "pool") else by_transformers)(paths, way, name))

@@ -9,7 +9,8 @@ from flax import linen
 from jaxtyping import Array, Bool, Float, PyTree
 
 from serjax.core.arrays import Count, matmul
-from serjax.core.signal.mel import HOP, log_mel
+from serjax.core.signal.frames import HOP
+from serjax.core.signal.mel import log_mel
 
 SAMPLES_A_FRAME = 2 * HOP
 
