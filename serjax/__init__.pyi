@@ -19,6 +19,7 @@ from .core.scoring.fusion import fuse_avg, fuse_log, fuse_max
 from .core.scoring.metrics import confusion_matrix, macro_f1, recalls, unweighted_accuracy, weighted_accuracy
 from .core.scoring.voting import confidence_vote, majority_vote, similarity_weights, two_stage_vote
 from .core.signal.contours import delta, moving_average
+from .core.signal.degradation import add_noise, change_gain, change_speed, pink_noise, reverberate, telephone
 from .core.signal.frames import emphasise, pcm16, rms_energy, split_frames, zero_crossing_rate
 from .core.signal.functionals import functionals
 from .core.signal.mel import log_mel, mel_bands, mfcc
@@ -64,9 +65,12 @@ from .studies.compare import compare
 from .studies.cross_corpus import CrossCorpusStudy, cross_corpus_study
 from .studies.ensemble import EnsembleStudy, ensemble_study
 from .studies.evaluate import Evaluation, evaluate
+from .studies.gaps import group_gaps
+from .studies.grid_study import GridStudy
 from .studies.layout import Chart, Figures, Table
 from .studies.repeat import repeat
 from .studies.results import Cell, Results
+from .studies.score import Scoring, score
 from .studies.study import Findings, Fitter, Study
 from .studies.sweep import Sweep, sweep
 from .studies.within_corpus import Experiment
@@ -93,6 +97,7 @@ __all__ = [
     "Figures",
     "Findings",
     "Fitter",
+    "GridStudy",
     "InputError",
     "Job",
     "KernelRidge",
@@ -109,6 +114,7 @@ __all__ = [
     "Results",
     "RidgeLayout",
     "Scaling",
+    "Scoring",
     "SklearnLearner",
     "SmoteMLP",
     "SpeakerZScore",
@@ -124,10 +130,13 @@ __all__ = [
     "Training",
     "WhisperShape",
     "ZScore",
+    "add_noise",
     "as_data",
     "balanced_subsets",
     "bootstrap_ua",
     "calibration_error",
+    "change_gain",
+    "change_speed",
     "check_learner",
     "compare",
     "confidence_vote",
@@ -158,6 +167,7 @@ __all__ = [
     "fuse_avg",
     "fuse_log",
     "fuse_max",
+    "group_gaps",
     "inspect_corpus",
     "inverse_frequency_weights",
     "is09",
@@ -182,18 +192,21 @@ __all__ = [
     "naive_bayes_log_probs",
     "out_of_fold_representation",
     "pcm16",
+    "pink_noise",
     "pitch_envelope",
     "prepare_signal",
     "read_audio",
     "recalls",
     "repeat",
     "representation",
+    "reverberate",
     "ridge_scores",
     "rms_energy",
     "run",
     "save_features",
     "save_model",
     "save_results",
+    "score",
     "sharded",
     "shift_prior",
     "similarity_weights",
@@ -210,6 +223,7 @@ __all__ = [
     "svm_scores",
     "sweep",
     "synthesise_corpus",
+    "telephone",
     "train",
     "train_mlp",
     "two_stage_vote",

@@ -29,14 +29,16 @@ HEADER: list[object] = ["work", "cold", "warm", "peer", "ratio, cold", "ratio, w
 _VOICE: list[object] = ["ensemble", CORPORA / "crema-d", "--labels", "voice", "--test-speakers", "1051-1091"]
 
 
-def _saved_for_peers(name: str, labels: str | None = None, test_speakers: str | None = None) -> Path:
-    dataset = serjax.extract(serjax.load_corpus(CORPORA / name, labels=labels))
+def _saved_for_peers(
+    name: str, labels: str | None = None, test_speakers: str | None = None, features: str = "is09"
+) -> Path:
+    dataset = serjax.extract(serjax.load_corpus(CORPORA / name, labels=labels), features)
     folds = np.full(len(dataset), -1)
     for at, split in enumerate(serjax.speaker_splits(dataset, test_speakers).folds):
         folds[split.test] = at
-    data = serjax.as_data(dataset)
-    np.savez(SCRATCH / "peer.npz", x=data.x, labels=data.labels, speakers=data.speakers, folds=folds)
-    return SCRATCH / "peer.npz"
+    data, path = serjax.as_data(dataset), SCRATCH / f"{name}-{features}.npz"
+    np.savez(path, x=data.x, labels=data.labels, speakers=data.speakers, folds=folds)
+    return path
 
 
 def _pooled_for_peers(folders: list[Path]) -> Path:
@@ -108,6 +110,13 @@ def evaluate() -> Table:
         )
         rows.append(_row(name, ours, peer, ("^per-clip", "per-clip")))
     return [HEADER, *rows]
+
+
+def grid() -> Table:
+    sets = ("is09", "egemaps", "whisper-tiny")
+    ours = ["evaluate", *FOUR[:3], "--features", ",".join(sets), "--learners", "recognizer,svm,ensemble"]
+    peer = [PEERS / "grid.py", *(_saved_for_peers(folder.name, features=name) for folder in FOUR[:3] for name in sets)]
+    return [HEADER, _row("27 cells in both modes", ours, peer, ("^recognizer", "emodb-is09 recognizer per-clip"))]
 
 
 def _extract_afresh(folder: Path, features: str, programs: str) -> Run:
@@ -258,5 +267,15 @@ def extract_scale() -> Table:
 
 GROUPS = {
     work.__name__.replace("_", "-"): work
-    for work in (ensemble, cross_corpus, evaluate, extract_acoustic, extract_whisper, latency, scale, extract_scale)
+    for work in (
+        ensemble,
+        cross_corpus,
+        evaluate,
+        grid,
+        extract_acoustic,
+        extract_whisper,
+        latency,
+        scale,
+        extract_scale,
+    )
 }

@@ -1,5 +1,6 @@
 """One function a command, each a thin layer over the Python API, whose names load when first used."""
 
+import os
 import sys
 import tempfile
 from argparse import Namespace
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import serjax
 from serjax.errors import printable
-from serjax.files import cache_folder
+from serjax.files import atomic_path, cache_folder
 from serjax.hosts import host_share
 from serjax.progress import log
 
@@ -25,25 +26,35 @@ def _given(arguments: Namespace, names: str) -> dict[str, Any]:
 def _reading_options(arguments: Namespace) -> dict[str, Any]:
     pairs: dict[str, Any] = {"columns": dict(arguments.column), "merge": dict(arguments.merge)}
     pairs["labels"] = ",".join(arguments.labels) or None
-    return _given(arguments, "pattern drop keep assume_speakers") | pairs | _feature_columns(arguments, joined=False)
+    return (
+        _given(arguments, "pattern drop keep assume_speakers metadata where")
+        | pairs
+        | _feature_columns(arguments, joined=False)
+    )
 
 
 def _feature_columns(arguments: Namespace, joined: bool) -> dict[str, Any]:
     """They are of the table that --features names if there is one, and otherwise of the corpus."""
     from serjax.features.sets import names_a_table
 
-    has_table = names_a_table(getattr(arguments, "features", None) or "")
+    has_table = any(map(names_a_table, _listed([getattr(arguments, "features", None) or ""])))
     return {"feature_columns": arguments.feature_columns} if has_table == joined else {}
+
+
+def _listed(texts: list[str]) -> list[str]:
+    """Names between commas. A path that exists may hold commas itself."""
+    names = (name.strip() for text in texts for name in ([text] if os.path.exists(text) else text.split(",")))
+    return list(dict.fromkeys(filter(None, names)))
 
 
 def _corpus(arguments: Namespace, source: str) -> "Corpus":
     return serjax.load_corpus(source, **_reading_options(arguments))
 
 
-def _dataset(arguments: Namespace, corpus: "Corpus") -> "Dataset":
+def _dataset(arguments: Namespace, corpus: "Corpus", features: str | None = None) -> "Dataset":
     skip, default = arguments.skip_unreadable, arguments.default_features
     named = _feature_columns(arguments, joined=True)
-    return serjax.extract(corpus, arguments.features, skip_unreadable=skip, default=default, **named)
+    return serjax.extract(corpus, features or arguments.features, skip_unreadable=skip, default=default, **named)
 
 
 def _claimed(arguments: Namespace, out: Path | str | None) -> AbstractContextManager[None]:
@@ -79,10 +90,10 @@ def ensemble(arguments: Namespace) -> None:
     )
 
 
-def _corpora(arguments: Namespace) -> list["Corpus"]:
+def _corpora(arguments: Namespace, sources: list[str] | None = None) -> list["Corpus"]:
     from serjax.corpora.several import load_corpora
 
-    return load_corpora(arguments.corpora, **_reading_options(arguments))
+    return load_corpora(sources or arguments.corpora, **_reading_options(arguments))
 
 
 def _label_map(arguments: Namespace) -> dict[str, str] | None:
@@ -147,19 +158,50 @@ def extract(arguments: Namespace) -> None:
 
 
 def _recipe_options(arguments: Namespace) -> dict[str, Any]:
-    return {"target": arguments.target, "label_map": _label_map(arguments), "soft_labels": not arguments.hard_labels}
+    from serjax.features.conditions import listed_copies
+
+    options = {"target": arguments.target, "label_map": _label_map(arguments), "soft_labels": not arguments.hard_labels}
+    return options | {"augment": listed_copies(arguments.augment_with) or arguments.augment}
 
 
 def evaluate(arguments: Namespace) -> None:
-    from serjax.learners.targets import find_target
-    from serjax.studies.within_corpus import check_early
+    from serjax.features.sets import find_extractors, names_a_table
 
-    corpus, options = _corpus(arguments, arguments.corpus), _recipe_options(arguments)
-    check_early(
-        find_target(arguments.target, options["label_map"]).labelled(corpus), arguments.test_speakers, arguments.folds
+    roles = arguments.corpora, _listed(arguments.train_on), _listed(arguments.also_train_on)
+    sources = {os.path.realpath(source): source for role in roles for source in role}
+    loaded = dict(zip(sources, _corpora(arguments, list(sources.values()))))
+    tested, alone, also = ([loaded[os.path.realpath(source)] for source in role] for role in roles)
+    options = _recipe_options(arguments)
+    options |= _given(
+        arguments, "test_speakers folds hold_out seeds learners learning_curve modes by conditions importance"
     )
-    options |= _given(arguments, "test_speakers folds seeds")
-    _study(arguments, lambda: serjax.evaluate(_dataset(arguments, corpus), resume=arguments.out, **options))
+    serjax.Evaluation(train_on=range(len(alone)), also_train_on=range(len(also)), **options).check(tested)
+    sets = _listed([arguments.features or ""])
+    _ = [find_extractors(name) for name in sets if not names_a_table(name)]
+
+    def study() -> "Results":
+        datasets = {id(c): [_dataset(arguments, c, name) for name in sets or [""]] for c in loaded.values()}
+        first, train_on, also_train_on = (
+            [one for c in role for one in datasets[id(c)]] for role in (tested, alone, also)
+        )
+        return serjax.evaluate(*first, train_on=train_on, also_train_on=also_train_on, resume=arguments.out, **options)
+
+    _study(arguments, study)
+
+
+def score(arguments: Namespace) -> None:
+    from serjax.features.conditions import listed_conditions
+
+    model = serjax.load_model(arguments.model)
+    model = model.with_features(arguments.features) if arguments.features else model
+    corpora, options = _corpora(arguments), _given(arguments, "modes by importance")
+    options |= {"conditions": listed_conditions(arguments.conditions), "label_map": _label_map(arguments)}
+
+    def study() -> "Results":
+        datasets = [model.dataset_of(corpus, arguments.skip_unreadable) for corpus in corpora]
+        return serjax.score(arguments.model, *datasets, **options)
+
+    _study(arguments, study)
 
 
 def train(arguments: Namespace) -> None:
@@ -198,6 +240,8 @@ def predict(arguments: Namespace) -> None:
 
 def compare(arguments: Namespace) -> None:
     from serjax.reports.csv_files import write_csv
+    from serjax.reports.latex import tabular
+    from serjax.reports.tables import difference_table, marked
     from serjax.reports.terminal import format_comparison
 
     if arguments.out:
@@ -205,7 +249,11 @@ def compare(arguments: Namespace) -> None:
     runs, short = [serjax.load_results(run) for run in arguments.runs], [Path(run).name for run in arguments.runs]
     names = short if len(set(short)) == len(short) else [f"run{number}" for number in range(1, len(runs) + 1)]
     table = serjax.compare(*runs, names=names, select=dict(arguments.select), baseline=dict(arguments.baseline))
-    if arguments.out:
+    if arguments.out and arguments.out.lower().endswith(".tex"):
+        is_synthetic, differences = any(run.run["synthetic"] for run in runs), difference_table(table)
+        with atomic_path(arguments.out) as partial:
+            partial.write_text(tabular(marked(differences) if is_synthetic else differences), encoding="utf-8")
+    elif arguments.out:
         write_csv(table, arguments.out)
     print(format_comparison(table, runs))
 

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 from serjax.errors import printable, shortened
 
 _CORPUS = "a folder, a manifest, a feature table, an audformat database or audb:NAME"
+_LEARNERS = "recognizer (the default), ridge, svm, rf, nb, mlp, ensemble, stack-svm and stack-mlp"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -74,16 +75,26 @@ def _reading(parser: argparse.ArgumentParser) -> None:
     add("--drop", metavar="CLASS,...", help="leave these classes out", **_NAMES)
     add("--keep", metavar="CLASS,...", help="use only these classes", **_NAMES)
     add("--assume-speakers", choices=("each-clip", "one"), help="what to assume when speakers are unknown")
+    add("--metadata", metavar="TABLE", help="further columns, joined by the table's file or speaker column")
+    add(
+        "--where",
+        metavar="TEST",
+        help="use only clips that meet it, as in sex=female or 'age>=30'",
+        action="append",
+        default=[],
+    )
 
 
-def _features(parser: argparse.ArgumentParser, default: str) -> None:
+def _features(parser: argparse.ArgumentParser, default: str, several: bool = False) -> None:
     _reading(parser)
     add = parser.add_argument_group("features").add_argument
     add(
         "--features",
         help="is09, emo_large or whisper-<size> in JAX; is10, emobase, egemaps, compare, opensmile:is09 or "
         "opensmile:emo_large by openSMILE; several joined by +, an openSMILE "
-        f".conf file, a Whisper folder, or a feature table (default: {default})",
+        f".conf file, a Whisper folder, or a feature table (default: {default})"
+        + ". Commas part the sets to compare"
+        * several,
     )
     add("--skip-unreadable", action="store_true", help="leave out clips that cannot be read, and record them")
     add("--distributed", action="store_true", help="share the work among hosts through jax.distributed")
@@ -152,7 +163,7 @@ def _cross_corpus(parser: argparse.ArgumentParser) -> None:
         help="from svm, rf, nb (the default), ridge (default too, except with emo_large), nb-exact, ensemble",
     )
     add("--normalizations", type=_names, help="from none, corpus (the default two), speaker and cshe")
-    add("--targets", type=_names, help="arousal, valence or both (the default)")
+    add("--targets", type=_names, help="from arousal, valence (the default two) and category")
     add("--additions", type=_names, help="further strategies, from weighted-vote and ransac")
     _features(parser, "emo_large")
     _output(parser, seeds=1)
@@ -170,30 +181,66 @@ def _extract(parser: argparse.ArgumentParser) -> None:
     _features(parser, "is09")
 
 
-def _recipe(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--target", choices=("category", "arousal", "valence"), default="category", help="what to recognise"
-    )
+def _recipe(parser: argparse.ArgumentParser, several: bool = False) -> None:
+    add = parser.add_argument_group("training").add_argument
+    add("--target", choices=("category", "arousal", "valence"), default="category", help="what to recognise")
+    add("--hard-labels", action="store_true", help="ignore listeners' votes where the corpus has them")
+    add("--augment", action="store_true", help="train on degraded copies too: in noise, in a room and by telephone")
+    add("--augment-with", metavar="CONDITION,...", help="the same, with one copy under each of these", **_NAMES)
     _label_map(parser)
-    parser.add_argument("--hard-labels", action="store_true", help="ignore listeners' votes where the corpus has them")
-    _features(parser, "whisper-base")
+    _features(parser, "whisper-base", several)
+
+
+def _questions(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("what to measure").add_argument
+    add("--modes", type=_names, metavar="MODE,...", help="per-clip, per-speaker or both (the default)")
+    add("--by", metavar="COLUMN,...", help="a figure for each group of clips, and the gaps, as in sex,age", **_NAMES)
+    add(
+        "--conditions",
+        metavar="CONDITION,...",
+        help="test on degraded audio too: noise:SNR, pink:SNR, babble:SNR, noise:SNR:FOLDER, telephone, "
+        "reverb:SECONDS, speed:FACTOR, gain:DB, or several joined by +",
+        **_NAMES,
+    )
+    add("--importance", action="store_true", help="the UA lost by permuting each layer or group of features")
 
 
 def _evaluate(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("corpus", help=_CORPUS)
-    _recipe(parser)
+    add = parser.add_argument
+    add("corpora", nargs="+", metavar="corpus", help=f"one or more, each {_CORPUS}")
+    add("--learners", metavar="NAME,...", help=f"from {_LEARNERS}", **_NAMES)
+    add(
+        "--train-on",
+        metavar="CORPUS,...",
+        help="train on these alone, and test on all clips",
+        action="append",
+        default=[],
+    )
+    add("--also-train-on", metavar="CORPUS,...", help="add these to each fold's training", action="append", default=[])
+    add("--hold-out", metavar="COLUMN", help="keep its values unseen as the speakers are, as in sentence")
+    add("--learning-curve", action="store_true", help="UA with 2, 4, 8, ... training speakers too")
+    _questions(parser)
+    _recipe(parser, several=True)
     _splitting(parser)
     _output(parser, seeds=1)
+
+
+def _score(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", help="a file from serjax train")
+    add("corpora", nargs="+", metavar="corpus", help=f"one or more, each {_CORPUS}")
+    add("--features", help="where the model's feature set is on this machine, such as a Whisper folder")
+    add("--skip-unreadable", action="store_true", help="leave out clips that cannot be read, and record them")
+    _label_map(parser)
+    _questions(parser)
+    _reading(parser)
+    _output(parser)
 
 
 def _train(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("corpora", nargs="+", metavar="corpus", help=_CORPUS)
     parser.add_argument("--out", required=True, metavar="MODEL", help="the model file to write")
-    parser.add_argument(
-        "--learner",
-        default="recognizer",
-        help="recognizer (the default), ridge, svm, rf, nb, mlp, ensemble, stack-svm or stack-mlp",
-    )
+    parser.add_argument("--learner", default="recognizer", help=f"one of {_LEARNERS}")
     parser.add_argument("--overwrite", action="store_true", help="replace that file if it exists")
     _recipe(parser)
 
@@ -238,7 +285,7 @@ def _compare(parser: argparse.ArgumentParser) -> None:
     add(
         "--baseline", metavar="KEY=VALUE", help="the row of the first run to compare with, as in system=smote", **_PAIRS
     )
-    add("--out", metavar="FILE", help="also write the differences as CSV")
+    add("--out", metavar="FILE", help="also write the differences as CSV, or as LaTeX if it ends in .tex")
     add("--overwrite", action="store_true", help="replace that file if it exists")
 
 
@@ -258,8 +305,9 @@ _COMMANDS: dict[str, tuple[str, Callable[[argparse.ArgumentParser], None]]] = {
     "cross-corpus": ("pooling against voting: Table 4 and Figure 1 of Schuller et al", _cross_corpus),
     "inspect": ("what a corpus holds, and its problems", _inspect),
     "extract": ("a corpus's features as a table", _extract),
-    "evaluate": ("the recogniser's accuracy on unseen speakers", _evaluate),
+    "evaluate": ("accuracy on unseen speakers, over corpora, feature sets and learners", _evaluate),
     "train": ("fit a recogniser or any other learner, and save it", _train),
+    "score": ("a saved model's accuracy on corpora that it has not seen", _score),
     "predict": ("apply a saved recogniser to recordings", _predict),
     "compare": ("paired differences between systems or between runs", _compare),
     "repeat": ("run a finished study again from its run.json", _repeat),

@@ -18,6 +18,7 @@ from .scoring.fusion import fuse_avg, fuse_log, fuse_max
 from .scoring.metrics import confusion_matrix, macro_f1, recalls, unweighted_accuracy, weighted_accuracy
 from .scoring.voting import confidence_vote, majority_vote, similarity_weights, two_stage_vote
 from .signal.contours import delta, moving_average
+from .signal.degradation import add_noise, change_gain, change_speed, pink_noise, reverberate, telephone
 from .signal.frames import emphasise, pcm16, rms_energy, split_frames, zero_crossing_rate
 from .signal.functionals import functionals
 from .signal.mel import log_mel, mel_bands, mfcc
@@ -34,9 +35,12 @@ __all__ = [
     "SpectralShape",
     "Training",
     "WhisperShape",
+    "add_noise",
     "balanced_subsets",
     "bootstrap_ua",
     "calibration_error",
+    "change_gain",
+    "change_speed",
     "confidence_vote",
     "confusion_matrix",
     "cshe",
@@ -77,9 +81,11 @@ __all__ = [
     "naive_bayes_log_probs",
     "out_of_fold_representation",
     "pcm16",
+    "pink_noise",
     "pitch_envelope",
     "recalls",
     "representation",
+    "reverberate",
     "ridge_scores",
     "rms_energy",
     "sharded",
@@ -94,6 +100,7 @@ __all__ = [
     "subset_size",
     "svm_margins",
     "svm_scores",
+    "telephone",
     "train_mlp",
     "two_stage_vote",
     "unweighted_accuracy",

@@ -19,6 +19,8 @@ class Data(NamedTuple):
         mask: True for the rows to learn from. The others are padding or test clips, and change nothing.
         speakers: An integer for each speaker. Whatever splits the data while fitting splits by these.
         corpora: Each clip's corpus, numbered from 0, where there are several. A learner may ignore it.
+        copies: 0 for a clip as it was recorded, and 1, 2, ... for degraded copies, which keep their clip's speaker.
+        foreign: True for clips of other corpora than the one that the model is for. A learner may ignore it.
     """
 
     x: Float[AnyArray, "clips features"]
@@ -26,6 +28,8 @@ class Data(NamedTuple):
     mask: Bool[AnyArray, " clips"]
     speakers: Int[AnyArray, " clips"]
     corpora: Int[AnyArray, " clips"] | None = None
+    copies: Int[AnyArray, " clips"] | None = None
+    foreign: Bool[AnyArray, " clips"] | None = None
 
     @property
     def classes(self) -> int:

@@ -11,7 +11,7 @@ from serjax.errors import InputError
 
 VOTES = "votes_"
 DIMENSIONS = ("arousal", "valence")
-COPY_OF = "copy_of"
+COPY_OF, FEATURE_SET = "copy_of", "feature_set"
 
 
 def is_role(column: str) -> bool:
@@ -88,7 +88,9 @@ class Corpus:
     def without_table(self) -> "Corpus":
         """The corpus as a manifest, for features that come from elsewhere."""
         notes = tuple(note for note in self.notes if self.table is None or note != self.table.note)
-        return replace(self, table=None, notes=notes, doubt="")
+        return replace(
+            self, clips=self.clips.drop(columns=FEATURE_SET, errors="ignore"), table=None, notes=notes, doubt=""
+        )
 
     def noting(self, *notes: str) -> "Corpus":
         """The same corpus with further notes."""

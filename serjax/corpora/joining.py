@@ -3,20 +3,39 @@
 import posixpath
 import unicodedata
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from serjax.corpora.corpus import COPY_OF, Corpus, clip_names
+from serjax.corpora.corpus import COPY_OF, FEATURE_SET, Corpus, clip_names
 from serjax.corpora.layouts import MEDIA_SUFFIXES
 from serjax.errors import InputError, listing
 
 
 def _parts(file: str) -> tuple[str, ...]:
     """A path's folders and stem. Only a media suffix is dropped: the stem of `a.1` is not that of `a.2`."""
-    stem, suffix = posixpath.splitext(posixpath.normpath(unicodedata.normalize("NFC", file)))
+    stem, suffix = posixpath.splitext(posixpath.normpath(unicodedata.normalize("NFC", file.replace("\\", "/"))))
     return tuple((stem if suffix.lower() in MEDIA_SUFFIXES else stem + suffix).split("/"))
+
+
+def rows_by_file(corpus: Corpus, files: Sequence[str]) -> list[list[int]]:
+    """For each clip, the rows that name its file: exactly, or else by the longest end of its path that any has."""
+    theirs, by_file, by_ending = [_parts(file) for file in files], defaultdict(list), defaultdict(list)
+    for row, (file, parts) in enumerate(zip(files, theirs)):
+        by_file[file].append(row)
+        for start in range(len(parts)):
+            by_ending[parts[start:]].append(row)
+    ours = [_parts(path) for path in corpus.clips.get("path", corpus.clips["file"])]
+    our_folders, partners = {parts[-2:-1] for parts in ours} - {()}, []
+    for parts, file in zip(ours, corpus.clips["file"]):
+        endings = (by_ending.get(parts[start:]) for start in range(len(parts)))
+        found = by_file.get(file) or next(filter(None, endings), [])
+        # A folder may have been renamed, but ben/1 is not anna/1 in a corpus that has both folders.
+        is_anothers = len(found) == 1 and theirs[found[0]][-2:-1] in our_folders and theirs[found[0]][-2:] != parts[-2:]
+        partners.append([] if is_anothers else found)
+    return partners
 
 
 def join_features(corpus: Corpus, features: Corpus) -> Corpus:
@@ -30,26 +49,14 @@ def join_features(corpus: Corpus, features: Corpus) -> Corpus:
             f"{features.name}: the table's clips have no names, and rows are never joined by position. Add a file "
             "column, or give openSMILE -instname"
         )
-    by_ending = defaultdict(list)
-    theirs = [_parts(file) for file in features.clips["file"]]
-    for row, parts in enumerate(theirs):
-        for start in range(len(parts)):
-            by_ending[parts[start:]].append(row)
-    by_file = features.clips.groupby("file", sort=False).indices
     timed = "start" in corpus.clips
     if timed and "start" not in features.clips:
         raise InputError(f"{features.name}: the table has no start and end, but {corpus.name} lists segments")
     times = [side.clips[["start", "end"]].to_numpy() for side in (corpus, features)] if timed else []
 
-    ours = [_parts(path.replace("\\", "/")) for path in corpus.clips.get("path", corpus.clips["file"])]
-    our_folders = {parts[-2:-1] for parts in ours} - {()}
     partners, alone = [], []
-    for row, (parts, file, name) in enumerate(zip(ours, corpus.clips["file"], clip_names(corpus.clips))):
-        endings = (by_ending.get(parts[start:]) for start in range(len(parts)))
-        found = np.asarray(by_file[file] if file in by_file else next(filter(None, endings), []), dtype=int)
-        # A folder may have been renamed, but ben/1 is not anna/1 in a corpus that has both folders.
-        if len(found) == 1 and theirs[found[0]][-2:-1] in our_folders and theirs[found[0]][-2:] != parts[-2:]:
-            found = found[:0]
+    named = rows_by_file(corpus, features.clips["file"].tolist())
+    for row, (found, name) in enumerate(zip((np.array(rows, int) for rows in named), clip_names(corpus.clips))):
         if timed:
             found = found[~(abs(times[1][found] - times[0][row]) > 1e-3).any(axis=1)]
         if len(found) > 1:
@@ -68,6 +75,6 @@ def join_features(corpus: Corpus, features: Corpus) -> Corpus:
         names = listing(clip_names(features.clips.iloc[unused]))
         notes += (f"{features.name}: {len(unused)} rows belong to no clip of {corpus.name} and are unused: {names}.",)
     clips, table = corpus.clips, replace(features.table, values=features.table.values[partners])
-    if COPY_OF in features.clips:
-        clips = clips.assign(**{COPY_OF: features.clips[COPY_OF].to_numpy()[partners]})
+    for name in {COPY_OF, FEATURE_SET} & set(features.clips):
+        clips = clips.assign(**{name: features.clips[name].to_numpy()[partners]})
     return replace(corpus.without_table(), clips=clips, table=table).noting(*notes)

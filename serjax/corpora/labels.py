@@ -76,6 +76,12 @@ def rename_classes(corpus: Corpus, names: Mapping[str, str]) -> Corpus:
     return replace(corpus, clips=clips.assign(**votes)).noting(f"{corpus.name}: labels mapped: {mapping}.")
 
 
+def in_one_vocabulary(corpus: Corpus) -> Corpus:
+    """With each class under the name that it has in every corpus."""
+    classes = corpus.classes if "label" in corpus.clips else ()
+    return rename_classes(corpus, {label: canonical(label) for label in classes})
+
+
 def unify_spellings(corpus: Corpus) -> Corpus:
     """Makes one class of labels that are spelled several ways. A class with one spelling keeps it."""
     voted = [column.removeprefix(VOTES) for column in corpus.clips if column.startswith(VOTES)]

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -68,7 +68,7 @@ def _stem(file: str) -> str:
 def _named_like(
     folder: Folder, name: str, pattern: str, label: Callable[[str], str], identity: Callable[[str], str] = _stem
 ) -> Corpus | None:
-    """The clips whose path ends in `pattern`, each once, if they are most of the folder."""
+    """The clips whose path ends in `pattern`, each once, if they are most of the folder. Its groups are columns."""
     ending = re.compile(rf"(?:^|/){pattern}\.\w+$")
     matches = {file: match for file in folder.media if (match := ending.search(file))}
     if 2 * len(matches) <= len(folder.media):
@@ -78,7 +78,10 @@ def _named_like(
         best.setdefault(identity(file), file)
     files = sorted(best.values())
     speakers, labels = [matches[f]["speaker"] for f in files], [label(matches[f]["label"]) for f in files]
-    corpus = folder.corpus(name, files, speaker=speakers, label=labels)
+    metadata = {
+        part: [matches[f][part] for f in files] for part in ending.groupindex if part not in ("speaker", "label")
+    }
+    corpus = folder.corpus(name, files, speaker=speakers, label=labels, **metadata)
     if len(files) < len(matches):
         corpus = corpus.noting(
             f"{name}: {len(matches) - len(files)} files are further copies of a clip and are unused."
@@ -90,15 +93,40 @@ def _named_like(
     return corpus
 
 
+def _decoded(corpus: Corpus, **codes: Mapping[str, object]) -> Corpus:
+    """With each column's codes spelled out. A column that is not there yet goes by the speaker."""
+    clips = corpus.clips
+    return replace(corpus, clips=clips.assign(**{n: clips.get(n, clips["speaker"]).map(c) for n, c in codes.items()}))
+
+
+def _with_people(corpus: Corpus, path: Path | None, columns: list[str], delimiter: str) -> Corpus:
+    """With the speakers' sex and age, if the corpus's table of them is there. `columns` names those three in it."""
+    if path is None or not path.is_file():
+        return corpus
+    try:
+        table = pd.read_csv(path, sep=delimiter, usecols=columns, dtype=str, encoding="utf-8-sig")
+        speaker, sex, age = (table[name].str.strip() for name in columns)
+        return _decoded(corpus, sex=dict(zip(speaker, sex.str.lower())), age=dict(zip(speaker, pd.to_numeric(age))))
+    except ValueError:
+        return corpus.noting(f"{corpus.name}: {path.name} is not as published, so sex and age are not known.")
+
+
 def _crema_d_clip(file: str) -> str:
     # The published WAV folder spells one clip's level X instead of XX.
     return re.sub("_X$", "_XX", _stem(file))
 
 
 def crema_d(folder: Folder, labels: str | None) -> Corpus | None:
-    pattern = r"(?P<speaker>\d{4})_[A-Z]{3}_(?P<label>ANG|DIS|FEA|HAP|NEU|SAD)_(?:XX?|LO|MD|HI)"
+    pattern = (
+        r"(?P<speaker>\d{4})_(?P<sentence>[A-Z]{3})_(?P<label>ANG|DIS|FEA|HAP|NEU|SAD)_(?P<intensity>XX?|LO|MD|HI)"
+    )
     corpus = _named_like(folder, "crema-d", pattern, canonical, _crema_d_clip)
-    if corpus is None or labels != "voice":
+    if corpus is None:
+        return None
+    people = folder.find("VideoDemographics.csv") or folder.root.absolute().parent / "VideoDemographics.csv"
+    levels = {"LO": "low", "MD": "medium", "HI": "high", "XX": "unspecified", "X": "unspecified"}
+    corpus = _with_people(_decoded(corpus, intensity=levels), people, ["ActorID", "Sex", "Age"], ",")
+    if labels != "voice":
         return corpus
     path = folder.find("tabulatedVotes.csv") or folder.root.absolute().parent / "processedResults/tabulatedVotes.csv"
     try:
@@ -120,16 +148,24 @@ def crema_d(folder: Folder, labels: str | None) -> Corpus | None:
 
 def emodb(folder: Folder, labels: str | None) -> Corpus | None:
     codes = dict(zip("WLNFATE", ("anger", "boredom", "neutral", "happiness", "fear", "sadness", "disgust")))
-    return _named_like(folder, "emodb", r"(?P<speaker>\d\d)[ab]\d\d(?P<label>[WLNFATE])[a-z]", codes.__getitem__)
+    pattern = r"(?P<speaker>\d\d)(?P<sentence>[ab]\d\d)(?P<label>[WLNFATE])[a-z]"
+    corpus = _named_like(folder, "emodb", pattern, codes.__getitem__)
+    men, women = {"03": 31, "10": 32, "11": 26, "12": 30, "15": 25}, {"08": 34, "09": 21, "13": 32, "14": 35, "16": 31}
+    sexes = dict.fromkeys(men, "male") | dict.fromkeys(women, "female")
+    return None if corpus is None else _decoded(corpus, sex=sexes, age=men | women)
 
 
 def ravdess(folder: Folder, labels: str | None) -> Corpus | None:
     codes = ("neutral", "calm", "happiness", "sadness", "anger", "fear", "disgust", "surprise")
-    pattern = r"0[13]-0[12]-0(?P<label>[1-8])-0[12]-0[12]-0[12]-(?P<speaker>\d\d)"
+    pattern = r"0[13]-0[12]-0(?P<label>[1-8])-(?P<intensity>0[12])-(?P<sentence>0[12])-0[12]-(?P<speaker>\d\d)"
     # The first field is the modality: a video holds the same take as its audio-only file.
     corpus = _named_like(folder, "ravdess", pattern, lambda code: codes[int(code) - 1], lambda file: _stem(file)[3:])
     if corpus is None:
         return None
+    sexes = {speaker: "male" if int(speaker) % 2 else "female" for speaker in set(corpus.speakers)}
+    corpus = _decoded(
+        corpus, intensity={"01": "normal", "02": "strong"}, sentence={"01": "kids", "02": "dogs"}, sex=sexes
+    )
     song = np.array([_stem(file)[3:5] == "02" for file in corpus.clips["file"]])
     if song.all():
         return corpus.noting("ravdess: every clip is song, not speech.")
@@ -137,8 +173,10 @@ def ravdess(folder: Folder, labels: str | None) -> Corpus | None:
 
 
 def nemo(folder: Folder, labels: str | None) -> Corpus | None:
-    pattern = r"(?P<speaker>[A-Z]{2}\d)_(?P<label>anger|fear|happiness|sadness|surprised?|neutral)_\d+"
-    return _named_like(folder, "nemo", pattern, canonical)
+    pattern = r"(?P<speaker>[A-Z]{2}\d)_(?P<label>anger|fear|happiness|sadness|surprised?|neutral)_(?P<sentence>\d+)"
+    corpus = _named_like(folder, "nemo", pattern, canonical)
+    people = folder.find("data.tsv") or folder.root.absolute().parent / "data.tsv"
+    return None if corpus is None else _with_people(corpus, people, ["speaker_id", "gender", "age"], "\t")
 
 
 def enterface(folder: Folder, labels: str | None) -> Corpus | None:

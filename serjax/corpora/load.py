@@ -11,6 +11,7 @@ from serjax.corpora.databases import is_database, read_database
 from serjax.corpora.joining import join_features
 from serjax.corpora.labels import choose_classes, unify_spellings, without_missing_labels
 from serjax.corpora.layouts import LABEL_SETS, LAYOUTS, MEDIA_SUFFIXES, Folder
+from serjax.corpora.metadata import filtered, with_metadata
 from serjax.corpora.patterns import apply_pattern, label_by_folder
 from serjax.corpora.speakers import resolve_speakers
 from serjax.corpora.synthetic import MARKER
@@ -30,6 +31,8 @@ def load_corpus(
     drop: Collection[str] = (),
     keep: Collection[str] = (),
     assume_speakers: str | None = None,
+    metadata: PathLike | None = None,
+    where: str | Sequence[str] = (),
 ) -> Corpus:
     """Reads a folder, a manifest, a feature table, an audformat database or `audb:NAME`. No audio is decoded.
 
@@ -44,10 +47,13 @@ def load_corpus(
         drop: Classes to leave out, after merging.
         keep: The only classes to use, after merging.
         assume_speakers: Where speakers are unknown, `each-clip` if every clip has its own, or `one`.
+        metadata: A table whose columns are joined to the clips, by file or else by speaker.
+        where: Tests that each clip must meet, such as `["sex=female", "age>=30"]`.
     """
     wanted, classes = Wanted(columns or {}, feature_columns), [*(merge or ()), *keep]
     corpus = read_corpus(source, os.fspath(labels) if labels else None, pattern, wanted, assume_speakers, classes)
-    return choose_classes(corpus, merge or {}, drop, keep)
+    corpus = choose_classes(corpus, merge or {}, drop, keep)
+    return filtered(with_metadata(corpus, Path(metadata)) if metadata else corpus, where)
 
 
 def read_corpus(

@@ -9,6 +9,7 @@ from serjax.corpora.corpus import Corpus
 from serjax.corpora.labels import canonical, choose_classes, reads_as_missing
 from serjax.corpora.layouts import LAYOUTS
 from serjax.corpora.load import read_corpus
+from serjax.corpora.metadata import filtered, with_metadata
 from serjax.errors import InputError, listing
 from serjax.files import PathLike
 
@@ -24,12 +25,27 @@ def load_corpora(
     drop: Collection[str] = (),
     keep: Collection[str] = (),
     assume_speakers: str | None = None,
+    metadata: PathLike | None = None,
+    where: Sequence[str] = (),
 ) -> list[Corpus]:
     """Several corpora with `load_corpus`'s options. Each label set and class applies to the corpora that have it."""
     wanted, merge, several = Wanted(columns or {}, feature_columns), merge or {}, len(sources) > 1
     corpora = [read_corpus(s, labels, pattern, wanted, assume_speakers, [*merge, *keep], several) for s in sources]
-    if not several:
-        return [choose_classes(corpora[0], merge, drop, keep)]
+    corpora = (
+        _with_classes(corpora, labels, merge, drop, keep)
+        if several
+        else [choose_classes(corpora[0], merge, drop, keep)]
+    )
+    if metadata:
+        corpora = [with_metadata(corpus, Path(metadata), several) for corpus in corpora]
+        if not any("metadata" in corpus.origin for corpus in corpora):
+            raise InputError(f"{metadata}: its column corpus names none of {listing(c.name for c in corpora)}")
+    return [filtered(corpus, where) for corpus in corpora]
+
+
+def _with_classes(
+    corpora: list[Corpus], labels: str | None, merge: Mapping[str, str], drop: Collection[str], keep: Collection[str]
+) -> list[Corpus]:
     applied = {name for corpus in corpora for name in corpus.origin.get("labels", "").split(",")}
     if unused := [
         item for item in (labels or "").split(",") if item and item.rpartition("=")[2].strip() not in applied

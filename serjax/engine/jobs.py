@@ -42,8 +42,17 @@ class Task:
     @cached_property
     def blinded(self) -> Data:
         """What a learner gets: no trace of a test label, not even a column for a class that only test clips have."""
-        x, _, mask, speakers, corpora = self.data
-        return Data(x, self._mass[:, self.present], np.asarray(mask, bool), np.asarray(speakers, np.int32), corpora)
+        mask, speakers = np.asarray(self.data.mask, bool), np.asarray(self.data.speakers, np.int32)
+        return self.data._replace(targets=self._mass[:, self.present], mask=mask, speakers=speakers)
+
+    def with_every_class(self, scores: np.ndarray, log_probabilities: bool) -> np.ndarray:
+        """Scores of the classes that are `present`, among those of the others, which can never win."""
+        if len(self.present) == self.data.classes:
+            return scores
+        lowest = -np.inf if log_probabilities else scores.min(axis=-1, keepdims=True) - 1
+        whole = np.full((*scores.shape[:-1], self.data.classes), lowest, scores.dtype)
+        whole[..., self.present] = scores
+        return whole
 
 
 class Job(NamedTuple):

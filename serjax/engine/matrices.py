@@ -34,7 +34,7 @@ def turns(jobs: dict[int, Job], memory: int) -> list[list[dict[int, Job]]]:
     for number, job in jobs.items():
         steps, data = Pipeline((), job.learner).normalizers, job.task.data
         training = id(job.task) if any(step.learns for step in steps) else None
-        groups = (id(data.speakers), id(data.corpora)) if steps else None
+        groups = (id(data.speakers), id(data.corpora), id(data.copies)) if steps else None
         by_matrix[signature(steps), id(data.x), groups, training][number] = job
     groups_of_jobs = list(by_matrix.values())
     largest = max((job.task.data.x.nbytes for job in jobs.values()), default=1)

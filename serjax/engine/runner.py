@@ -92,7 +92,7 @@ def _by_shape(jobs: Iterable[tuple[int, Job]]) -> list[dict[int, Job]]:
     groups: dict[Hashable, dict[int, Job]] = defaultdict(dict)
     for at, job in jobs:
         (leaves, structure), data = jax.tree.flatten(job.learner), job.task.blinded
-        groups[structure, *map(np.shape, leaves), data.x.shape, data.classes, data.corpora is None][at] = job
+        groups[structure, *map(np.shape, leaves), data.x.shape, data.classes, jax.tree.structure(data)][at] = job
     return list(groups.values())
 
 
@@ -103,12 +103,7 @@ def _outcome(job: Job, fit: Fit, strict: bool) -> Outcome:
                 f"a fit of {job.learner.describe()} diverged: its scores are not numbers, or are worse than guessing "
                 "on its own training clips. Lower the learning rate, or check the scale of the features"
             )
-        if len(job.task.present) == job.task.data.classes:
-            return found
-        lowest = -np.inf if job.learner.log_probabilities else found.min(axis=-1, keepdims=True) - 1
-        whole = np.full((*found.shape[:-1], job.task.data.classes), lowest, found.dtype)
-        whole[..., job.task.present] = found
-        return whole
+        return job.task.with_every_class(found, job.learner.log_probabilities)
 
     named = {
         jax.tree_util.keystr(path, simple=True, separator="/"): np.asarray(leaf)

@@ -4,7 +4,9 @@ The clips are laid end to end, so that the costly work on frames has one shape a
 padded, for the functionals.
 """
 
+import bisect
 import functools
+import itertools
 from collections.abc import Sequence
 
 import jax
@@ -44,14 +46,17 @@ def embed(name: str, signals: Sequence[np.ndarray]) -> np.ndarray:
     parts = [np.zeros(HOP, np.float32)]
     for signal in signals:
         parts += [np.full(steps.lead, signal[0]), signal, np.zeros(-(steps.lead + len(signal)) % HOP, np.float32)]
-    edges = np.cumsum([0, *map(len, parts)])
+    edges = [0, *itertools.accumulate(map(len, parts))]
     rows = np.concatenate(measure([_piece(parts, edges, at) for at in range(0, edges[-1] - HOP, _STEP)]))
-    firsts, counts = edges[1:-1:3] // HOP - 1, [max(int(steps.frames_in(len(signal))), 0) for signal in signals]
+    firsts, counts = (
+        [edge // HOP - 1 for edge in edges[1:-1:3]],
+        [max(int(steps.frames_in(len(signal))), 0) for signal in signals],
+    )
     return np.stack(summarise([rows[first : first + count] for first, count in zip(firsts, counts)]))
 
 
-def _piece(parts: list[np.ndarray], edges: np.ndarray, start: int) -> np.ndarray:
+def _piece(parts: list[np.ndarray], edges: list[int], start: int) -> np.ndarray:
     """A stretch of the parts laid end to end. Within one part it is a view, so a long recording is not copied."""
-    touched = range(edges.searchsorted(start, "right") - 1, min(edges.searchsorted(start + _PIECE), len(parts)))
+    touched = range(bisect.bisect(edges, start) - 1, min(bisect.bisect_left(edges, start + _PIECE), len(parts)))
     found = [parts[at][max(start - edges[at], 0) : start + _PIECE - edges[at]] for at in touched]
     return found[0] if len(found) == 1 else np.concatenate(found)

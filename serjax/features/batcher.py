@@ -24,7 +24,7 @@ def _apply(function: Callable[..., jax.Array], chunk: int | None, params: PyTree
 
 @dataclass(frozen=True)
 class Batcher:
-    """Calls `function(params, padded sequence, its length)`.
+    """Calls `function(params, padded sequence, its length, *its extras)`.
 
     Attributes:
         function: Pure, and indifferent to the padding.
@@ -34,19 +34,20 @@ class Batcher:
         params: Weights, which are kept on the devices.
     """
 
-    function: Callable[[PyTree, jax.Array, jax.Array], jax.Array]
+    function: Callable[..., jax.Array]
     buckets: Sequence[int]
     budget: int
     together: int | None = None
     params: PyTree = None
     _placed: dict[int, PyTree] = field(default_factory=dict)
 
-    def __call__(self, sequences: Sequence[np.ndarray]) -> list[np.ndarray]:
+    def __call__(self, sequences: Sequence[np.ndarray], *extras: np.ndarray) -> list[np.ndarray]:
         """The result for each sequence. One batch stays in flight while the next is prepared."""
         results: dict[int, np.ndarray] = {}
         pending: deque[tuple[list[int], jax.Array]] = deque()
         for chosen, rows, size in self._batches([len(sequence) for sequence in sequences]):
-            pending.append((chosen, self._start([sequences[at] for at in chosen], rows, size)))
+            own = [np.resize(extra[chosen], rows) for extra in extras]
+            pending.append((chosen, self._start([sequences[at] for at in chosen], own, rows, size)))
             if len(pending) > 1:
                 results |= _finished(*pending.popleft())
         results |= _finished(*pending.pop()) if pending else {}
@@ -64,7 +65,7 @@ class Batcher:
             yield order[start : start + rows], rows, size
             start += rows
 
-    def _start(self, sequences: list[np.ndarray], rows: int, size: int) -> jax.Array:
+    def _start(self, sequences: list[np.ndarray], extras: list[np.ndarray], rows: int, size: int) -> jax.Array:
         padded, lengths = aligned_empty((rows, size, *sequences[0].shape[1:])), np.full(rows, size, np.int32)
         padded[len(sequences) :] = 0
         for row, sequence in enumerate(sequences):
@@ -72,7 +73,7 @@ class Batcher:
         mesh = device_mesh(jax.local_devices()[:rows])
         if mesh.size not in self._placed:
             self._placed[mesh.size] = jax.device_put(self.params, NamedSharding(mesh, PartitionSpec()))
-        batch = jax.device_put((padded, lengths), NamedSharding(mesh, PartitionSpec(AXIS)))
+        batch = jax.device_put((padded, lengths, *extras), NamedSharding(mesh, PartitionSpec(AXIS)))
         chunk = self.together if jax.default_backend() == "cpu" else None
         with jax.set_mesh(mesh):
             return _apply(self.function, chunk, self._placed[mesh.size], batch)

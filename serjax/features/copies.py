@@ -24,13 +24,23 @@ def same_recordings(datasets: Sequence["Dataset"]) -> np.ndarray:
     """For each row of the datasets in turn, the first row that is the same recording, directly or through others."""
     audio = np.concatenate([dataset.audio for dataset in datasets])
     clips = pd.concat([_places(dataset, at) for at, dataset in enumerate(datasets)], ignore_index=True)
+    pairs = [*_overlapping(clips), np.stack([np.arange(len(audio)), _first_equal(clips[COPY_OF])], axis=1)]
+    return same_content(audio, np.concatenate([compared_columns(dataset.x) for dataset in datasets]), pairs)
+
+
+def compared_columns(x: np.ndarray) -> np.ndarray:
+    """The few features by which rows without audio are told apart."""
+    return x[:, np.linspace(0, x.shape[1] - 1, min(_COLUMNS_COMPARED, x.shape[1])).astype(int)]
+
+
+def same_content(audio: np.ndarray, compared: np.ndarray, known: Sequence[np.ndarray] = ()) -> np.ndarray:
+    """For each row, the first with the same samples, sound or features, or that `known` pairs link it to."""
     first = _first_equal(audio["digest"].tolist())
     heard = np.flatnonzero((first == np.arange(len(first))) & (audio["rate"] > 0))
-    pairs = [heard[sounding_alike(audio["landmarks"][heard], audio["seconds"][heard])], *_overlapping(clips)]
-    pairs += [np.stack([np.arange(len(first)), links], axis=1) for links in (first, _first_equal(clips[COPY_OF]))]
+    pairs = [*known, heard[sounding_alike(audio["landmarks"][heard], audio["seconds"][heard])]]
+    pairs.append(np.stack([np.arange(len(first)), first], axis=1))
     if not audio["rate"].all():
-        columns = np.unique(np.linspace(0, datasets[0].x.shape[1] - 1, _COLUMNS_COMPARED).astype(int))
-        pairs += _equal_but_for_rounding(np.concatenate([dataset.x[:, columns] for dataset in datasets], dtype=float))
+        pairs += _equal_but_for_rounding(compared.astype(float))
     return _connected(np.concatenate(pairs), len(first))
 
 

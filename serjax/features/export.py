@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 
 from serjax.corpora.cells import as_text
 from serjax.corpora.columns import could_be
-from serjax.corpora.corpus import COPY_OF, clip_names
+from serjax.corpora.corpus import COPY_OF, FEATURE_SET, clip_names
 from serjax.errors import InputError
 from serjax.features.extract import Dataset
 from serjax.files import PathLike, atomic_path
@@ -34,6 +34,8 @@ def save_features(dataset: Dataset, path: PathLike) -> None:
     """Writes the features with each clip's file, speaker, label and other annotation. The suffix is the format."""
     check_format(path)
     suffix, clips = Path(path).suffix.lower(), _with_copies_marked(dataset).drop(columns="path", errors="ignore")
+    if dataset.extractors:
+        clips = clips.assign(**{FEATURE_SET: dataset.set_name})
     with atomic_path(path) as partial:
         if suffix == ".parquet":
             _parquet(dataset, clips, partial)

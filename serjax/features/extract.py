@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from serjax.corpora.columns import Wanted
-from serjax.corpora.corpus import Corpus, clip_names
+from serjax.corpora.corpus import FEATURE_SET, Corpus, clip_names
 from serjax.corpora.joining import join_features
 from serjax.corpora.tables import read_table
 from serjax.corpora.times import IGNORE_TIMES
@@ -57,6 +57,14 @@ class Dataset:
 
     def __len__(self) -> int:
         return len(self.x)
+
+    @property
+    def set_name(self) -> str:
+        """What outputs call the features: the set that a table remembers, or else `features` without its folders."""
+        remembered = set(self.corpus.clips.get(FEATURE_SET, ()))
+        if len(remembered) == 1 and not self.extractors:
+            return str(remembered.pop())
+        return "+".join(Path(name).name for name in [one.name for one in self.extractors] or [self.features])
 
     @cached_property
     def recordings(self) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Feature sets by name."""
 
 import functools
+import re
 from pathlib import Path
 
 from serjax.core.signal.names import SET_NAMES
@@ -26,6 +27,11 @@ def find_extractors(features: str) -> list[Extractor]:
 def names_a_table(features: str) -> bool:
     """Any file but an openSMILE configuration. A set's name wins over a file that happens to share it."""
     return features.lower() not in _NAMES and not features.endswith(".conf") and Path(features).is_file()
+
+
+def is_known_name(features: str) -> bool:
+    """Whether it names only built-in sets and Whisper's published sizes."""
+    return all(name in _NAMES or re.fullmatch(r"whisper-[\w.-]+", name) for name in features.split("+"))
 
 
 def identify_columns(columns: tuple[str, ...]) -> str | None:

@@ -16,6 +16,7 @@ import numpy as np
 from serjax.errors import InputError
 from serjax.features.cache import FeatureCache, digest
 from serjax.features.extractor import Batch, Clip, Extractor, as_batch, concatenate, decode
+from serjax.runtime import usable_cores
 
 _IN_WHEEL = {
     "is09": "is09-13/IS09_emotion.conf",
@@ -115,15 +116,15 @@ class Smile(Extractor):
             engine.external_sink_set_callback("extsink", lambda row: rows.append(row.copy()))
             engine.external_audio_source_write_data("extsource", np.rint(signal * 32768).astype("<i2").tobytes())
             engine.external_audio_source_set_eoi("extsource")
-            # Ctrl-C that arrives within openSMILE's callback would be swallowed. Only the main thread gets it.
-            with ThreadPoolExecutor(1) as other_thread:
-                other_thread.submit(engine.run).result()
+            engine.run()
             if len(rows) > 1:
                 raise InputError(f"{self.config}: it gives {len(rows)} rows for one clip, but one is needed")
             return rows[0] if rows else np.full(engine.external_sink_get_num_elements("extsink"), np.nan, np.float32)
 
     def embed(self, signals: Sequence[np.ndarray]) -> np.ndarray:
-        rows = [self._functionals(signal) for signal in signals]
+        # Never in the main thread, where openSMILE's callback would swallow Ctrl-C.
+        with ThreadPoolExecutor(usable_cores()) as pool:
+            rows = list(pool.map(self._functionals, signals))
         return np.stack(rows) if rows else np.empty((0, len(self.columns)), np.float32)
 
     def _batch(self, clips: Sequence[Clip], first: int) -> Batch:

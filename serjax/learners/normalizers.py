@@ -2,9 +2,12 @@
 
 from typing import ClassVar, Literal
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from serjax.core.arrays import ratio
 from serjax.core.data import Data
 from serjax.core.normalization.equalisation import CSHEReference, cshe, cshe_enrolled, fit_cshe
 from serjax.core.normalization.scaling import Scaling, fit_zscore, zscore_within
@@ -35,6 +38,21 @@ class CorpusZScore(SpeakerZScore):
     """Zero mean and unit deviation within each corpus, from its unlabelled clips."""
 
     within: ClassVar[Literal["speaker", "corpus"]] = "corpus"
+
+
+class CorpusAlignment(Normalizer):
+    """Gives each further corpus the mean and deviation of the first one's training clips, and leaves those alone."""
+
+    within: ClassVar[Literal["speaker", "corpus"]] = "corpus"
+    scales: ClassVar[bool] = False
+
+    def fit(self, data: Data) -> Scaling:
+        is_recorded = True if data.copies is None else data.copies == 0
+        return fit_zscore(data.x, data.mask & (data.corpora == 0) & is_recorded)
+
+    @jax.jit
+    def apply(self, state: Scaling, x: Array, speakers: Array) -> Array:
+        return jnp.where(speakers[:, None] == 0, x, state.centre + ratio(zscore_within(x, speakers), state.factor))
 
 
 class CSHE(Normalizer):

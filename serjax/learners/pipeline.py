@@ -48,11 +48,8 @@ class Pipeline(Wrapper):
         """Each normaliser's state from the unmasked clips, and the data with all its rows normalised."""
         states = []
         for step in self.normalizers:
-            corpora = 0 * data.speakers if data.corpora is None else data.corpora
             states.append(step.fit(data))
-            data = data._replace(
-                x=step.apply(states[-1], data.x, corpora if step.within == "corpus" else data.speakers)
-            )
+            data = data._replace(x=step.apply(states[-1], data.x, _groups(step, data)))
         return tuple(states), data
 
     def plan(self, data: Data) -> Self:
@@ -74,6 +71,13 @@ class Pipeline(Wrapper):
     def describe(self) -> str:
         steps = " and ".join(type(step).__name__ for step in self.normalizers)
         return self.learner.describe() + f" after {steps}" * bool(steps)
+
+
+def _groups(step: Normalizer, data: Data) -> Array:
+    """A speaker's degraded copies are normalised apart, as a test speaker's clips under one condition are."""
+    if step.within == "corpus":
+        return 0 * data.speakers if data.corpora is None else data.corpora
+    return data.speakers if data.copies is None else data.speakers * (data.copies.max() + 1) + data.copies
 
 
 def scaled(learner: Learner, normalizers: Sequence[Normalizer] = ()) -> Pipeline:

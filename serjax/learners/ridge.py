@@ -46,8 +46,13 @@ class KernelRidge(Learner):
 
     def plan(self, data: Data) -> Self:
         mask = np.asarray(data.mask)
-        speakers = len(np.unique(np.asarray(data.speakers)[mask])) * self.calibrated
-        return self.replace(layout=RidgeLayout.plan(int(mask.sum()), len(mask), speakers, self.most_exact))
+        home = mask if data.foreign is None else mask & ~np.asarray(data.foreign)
+        speakers = len(np.unique(np.asarray(data.speakers)[home])) * self.calibrated
+        layout = RidgeLayout.plan(int(mask.sum()), len(mask), speakers, self.most_exact)
+        if data.foreign is not None:  # Only the corpus's own clips validate, so their number says how many folds must.
+            own = RidgeLayout.plan(int(home.sum()), int((~np.asarray(data.foreign)).sum()), speakers)
+            layout = layout._replace(folds=own.folds, rounds=own.rounds)
+        return self.replace(layout=layout)
 
     def fit(self, key: PRNGKeyArray, data: Data) -> tuple[RidgeState, RidgeInfo]:
         if self.layout is None:

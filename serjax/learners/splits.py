@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 
 from serjax.corpora.corpus import Corpus
+from serjax.corpora.metadata import column_of, values_of
 from serjax.errors import InputError, listing
 from serjax.features.extract import Dataset
 
 DEFAULT_FOLDS = 5
+_MOST_VALUE_FOLDS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +101,27 @@ def speaker_splits(
         [Split(name, train, np.flatnonzero(test)) for (name, (_, test)), train in zip(parts.items(), clean)],
         description,
         notes,
+    )
+
+
+def holding_out(splits: Splits, corpus: Corpus, column: str) -> Splits:
+    """Each split crossed with folds of a column's values, so that a test clip's value is as unseen as its speaker."""
+    values = values_of(corpus, column)
+    names = _in_order(values[values != ""])
+    if len(names) < 2 or column_of(corpus, column).name in ("label", "speaker"):
+        raise InputError(f"{corpus.name}: --hold-out needs a column with several values, other than label and speaker")
+    count = min(len(names), _MOST_VALUE_FOLDS)
+    parts = pd.Series(values).map({name: at % count for at, name in enumerate(names)}).fillna(-1).to_numpy()
+    crossed = [
+        Split(f"{name}/{part + 1}", train & (parts >= 0) & (parts != part), test[parts[test] == part])
+        for name, train, test in ((split.name, split.train, split.test) for split in splits.folds)
+        for part in range(count)
+    ]
+    unknown = (parts < 0).sum()
+    return Splits(
+        [split for split in crossed if len(split.test)],
+        f"{splits.description}, crossed with {count} folds of {column}, so that no tested {column} is trained on",
+        (*splits.notes, *[f"{corpus.name}: {unknown} clips have no {column} and are not used."] * bool(unknown)),
     )
 
 

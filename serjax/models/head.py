@@ -39,9 +39,15 @@ class Head:
             enrolment = _applied(step, state, enrolment)
         return x
 
+    def scores(self, x: np.ndarray) -> np.ndarray:
+        """The learner's own, for features that are `equalised` or `enrolled` already."""
+        return self._scorer(self._through(slice(self._grouped, None), x, np.zeros(len(x), np.int32)))
+
     def probabilities(self, x: np.ndarray) -> np.ndarray:
         """For features that are `equalised` or `enrolled` already."""
-        scores = self._scorer(self._through(slice(self._grouped, None), x, np.zeros(len(x), np.int32)))
+        return self.softmax(self.scores(x))
+
+    def softmax(self, scores: np.ndarray) -> np.ndarray:
         odds = np.exp(self.scale * (scores - scores.max(axis=1, keepdims=True)))
         return odds / odds.sum(axis=1, keepdims=True)
 

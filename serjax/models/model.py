@@ -17,6 +17,7 @@ from serjax.features.extract import Dataset, column_names, extract
 from serjax.features.extractor import Extractor
 from serjax.features.sets import find_extractors, identify_columns
 from serjax.models.head import Head
+from serjax.models.provenance import Provenance
 from serjax.models.pure import pure_function
 from serjax.models.recipe import check_modes
 from serjax.models.recordings import Source, as_corpus, in_windows
@@ -38,6 +39,7 @@ class Recognizer:
         heads: The fitted pipeline of each mode. There is none for `per-speaker` where that erased the training labels.
         about: The recipe, and what it was trained on.
         extractors: What computes its features, where `features` alone does not say.
+        provenance: Digests of its training clips and speakers, by which `score` refuses them.
     """
 
     classes: tuple[str, ...]
@@ -47,6 +49,7 @@ class Recognizer:
     heads: Mapping[str, Head] = field(repr=False)
     about: dict[str, Any] = field(repr=False)
     extractors: tuple[Extractor, ...] = field(default=(), repr=False)
+    provenance: Provenance | None = field(default=None, repr=False)
 
     def with_features(self, features: str | Extractor) -> "Recognizer":
         """The same model, with your own extractor, or its set under another name, such as a Whisper folder here."""
@@ -128,9 +131,9 @@ class Recognizer:
         """
         mode = mode if enrolment is None else "per-speaker"
         head, shares = self._head(mode), self._prior(prior)
-        dataset = self._dataset(source, window, skip_unreadable)
+        dataset = self._windowed_dataset(source, window, skip_unreadable)
         if enrolment is not None:
-            x = enrolled(head, dataset, self._dataset(enrolment, window, skip_unreadable))
+            x = enrolled(head, dataset, self._windowed_dataset(enrolment, window, skip_unreadable))
         else:
             x = dataset.x if mode == "per-clip" else head.equalised(dataset.x, speaker_numbers(dataset))
         found = self.probabilities(x, mode)
@@ -159,24 +162,34 @@ class Recognizer:
             raise InputError("the prior's shares must be finite, not negative, and not all zero")
         return values
 
-    def _dataset(self, source: Source, window: float | None, skip_unreadable: bool) -> Dataset:
+    def _windowed_dataset(self, source: Source, window: float | None, skip_unreadable: bool) -> Dataset:
         if isinstance(source, Dataset):
-            dataset = source
-        elif self._reads_table(corpus := as_corpus(source, Wanted(known_features=self.columns))):
-            dataset = extract(corpus)
-        else:
-            corpus = self._windowed(corpus.without_table(), window)
-            return extract(
-                corpus, self._extractors, skip_unreadable=skip_unreadable, cache=len(corpus) >= _FEWEST_CLIPS_TO_CACHE
-            )
+            return self.dataset_of(source)
+        corpus = as_corpus(source, Wanted(known_features=self.columns))
+        is_table = self._reads_table(corpus)
+        return self.dataset_of(corpus if is_table else self._windowed(corpus.without_table(), window), skip_unreadable)
+
+    def dataset_of(self, source: Corpus | Dataset, skip_unreadable: bool = False) -> Dataset:
+        """The clips with this model's features, in its order."""
+        if isinstance(source, Corpus) and not self._reads_table(source):
+            cache = len(source) >= _FEWEST_CLIPS_TO_CACHE
+            return extract(source.without_table(), self._extractors, skip_unreadable=skip_unreadable, cache=cache)
+        dataset = extract(source) if isinstance(source, Corpus) else source
         if dataset.columns == self.columns:
+            if (
+                self.checksums
+                and dataset.extractors
+                and tuple(e.checksum for e in dataset.extractors) != self.checksums
+            ):
+                raise InputError(f"{dataset.features} is not the feature set that the model was trained on")
             return dataset
         positions = {name: at for at, name in enumerate(dataset.columns)}
         if missing := [name for name in self.columns if name not in positions]:
             raise InputError(
                 f"{dataset.corpus.name}: {len(missing)} of the model's features are missing: {listing(missing, 3)}"
             )
-        return replace(dataset, x=dataset.x[:, [positions[name] for name in self.columns]], columns=self.columns)
+        x = dataset.x[:, [positions[name] for name in self.columns]]
+        return replace(dataset, x=x, columns=self.columns, extractors=())
 
     def _reads_table(self, corpus: Corpus) -> bool:
         """A table of other features than the model's serves as a manifest, if its audio is there."""

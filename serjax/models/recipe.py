@@ -8,7 +8,7 @@ import pandas as pd
 
 from serjax.core.parallel import aligned_empty
 from serjax.corpora.corpus import VOTES, Corpus
-from serjax.corpora.labels import canonical, rename_classes
+from serjax.corpora.labels import in_one_vocabulary
 from serjax.errors import InputError, listing
 from serjax.features.extract import Dataset, check_same_features
 from serjax.features.whisper import is_before_context
@@ -78,10 +78,7 @@ def combined(datasets: Sequence[Dataset]) -> Dataset:
     if len(datasets) == 1:
         return datasets[0]
     check_same_features(datasets)
-    corpora = [
-        rename_classes(dataset.corpus, {label: canonical(label) for label in dataset.corpus.classes})
-        for dataset in datasets
-    ]
+    corpora = [in_one_vocabulary(dataset.corpus) for dataset in datasets]
     clips = pd.concat(
         [
             corpus.clips.assign(speaker=np.char.add(f"{corpus.name}/", corpus.speakers), source=at)
@@ -92,4 +89,5 @@ def combined(datasets: Sequence[Dataset]) -> Dataset:
     notes = tuple(note for corpus in corpora for note in corpus.notes)
     corpus = Corpus("+".join(corpus.name for corpus in corpora), clips, None, notes, any(c.synthetic for c in corpora))
     x = np.concatenate([dataset.x for dataset in datasets], out=aligned_empty((len(clips), datasets[0].x.shape[1])))
-    return replace(datasets[0], corpus=corpus, x=x, audio=np.concatenate([dataset.audio for dataset in datasets]))
+    audio = np.concatenate([dataset.audio for dataset in datasets])
+    return replace(next((one for one in datasets if one.extractors), datasets[0]), corpus=corpus, x=x, audio=audio)

@@ -38,9 +38,8 @@ def save_model(model: Recognizer, path: PathLike) -> None:
     """Writes the model whole or not at all. Kernel ridge and pooled CSHE hold the features of their training clips."""
     arrays: dict[str, np.ndarray] = {}
     facts = {name: getattr(model, name) for name in ("classes", "features", "checksums", "columns", "about")}
-    description = json.dumps(
-        facts | {"heads": {mode: encode(head, mode, arrays) for mode, head in model.heads.items()}}
-    )
+    heads = {mode: encode(head, mode, arrays) for mode, head in model.heads.items()}
+    description = json.dumps(facts | {"heads": heads, "provenance": encode(model.provenance, "provenance", arrays)})
     header = {"serjax_format": str(FORMAT), "model": description, "crc32": _checksum(description, arrays)}
     with atomic_path(path) as partial:
         partial.write_bytes(safetensors.numpy.save(arrays, header))
@@ -73,10 +72,11 @@ def load_model(path: PathLike, classes: Sequence[Any] = ()) -> Recognizer:
             heads = _heads_of_format_1(arrays)
         else:
             heads = {mode: _decoded(head, arrays, given, path) for mode, head in stored["heads"].items()}
+        provenance = decode(stored.get("provenance"), arrays, {})
     except (safetensors.SafetensorError, OSError, KeyError, TypeError, json.JSONDecodeError) as error:
         raise InputError(f"{path}: the file is damaged or is not a serjax model ({error})") from error
     labels, checksums, columns = (tuple(stored[name]) for name in ("classes", "checksums", "columns"))
-    return Recognizer(labels, stored["features"], checksums, columns, heads, stored["about"])
+    return Recognizer(labels, stored["features"], checksums, columns, heads, stored["about"], (), provenance)
 
 
 def _decoded(head: Any, arrays: Mapping[str, np.ndarray], given: Mapping[str, Any], path: PathLike) -> Head:

@@ -1,7 +1,8 @@
 """Fitting a model to keep."""
 
 import importlib.metadata
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,10 +11,14 @@ import numpy as np
 from serjax.core.data import Data
 from serjax.core.resampling.weights import inverse_frequency_weights
 from serjax.core.scoring.calibration import fit_calibration
+from serjax.corpora.corpus import FEATURE_SET
 from serjax.engine.jobs import Job, Task
 from serjax.engine.runner import run
 from serjax.errors import InputError, listing
+from serjax.features.conditions import listed_copies
 from serjax.features.extract import Dataset
+from serjax.features.sets import is_known_name
+from serjax.learners.additions import Enlarged
 from serjax.learners.contract import Learner
 from serjax.learners.erasure import label_erasure
 from serjax.learners.pipeline import Pipeline
@@ -22,6 +27,7 @@ from serjax.learners.targets import Target, find_target
 from serjax.learners.training_data import as_data, describe_data, usable
 from serjax.models.head import Head
 from serjax.models.model import Recognizer
+from serjax.models.provenance import provenance_of
 from serjax.models.recipe import RECOGNIZER, combined, describe_recipe, has_votes, pipelines
 
 _ONE_SPEAKER_IN = 4
@@ -33,6 +39,7 @@ def train(
     target: str | Target = "category",
     label_map: Mapping[str, str] | None = None,
     soft_labels: bool = True,
+    augment: bool | Sequence[str] = False,
     seed: int = 0,
 ) -> Recognizer:
     """Fits a learner, in both modes, on every labelled clip. Use `evaluate` to learn how good it is.
@@ -44,6 +51,7 @@ def train(
         target: `category` for the corpora's own labels, `arousal`, `valence`, or a `Target`.
         label_map: Signs of arousal and valence for further labels, such as `{"excited": "++"}`.
         soft_labels: Train on listeners' votes where a corpus has them.
+        augment: Train on degraded copies too: the default mix, or one copy under each of these conditions.
         seed: For a learner that draws at random.
     """
     if not datasets:
@@ -57,6 +65,8 @@ def train(
         mask=without_shared_recordings(dataset.recordings, corpus.speakers, ~nobody, nobody),
         corpora=corpus.clips["source"].to_numpy() if len(datasets) > 1 else None,
     )
+    counts, copies = data.counts.tolist(), listed_copies(augment)
+    data = Enlarged.of(data).with_copies(dataset, copies, np.flatnonzero(data.mask)).data
     # A few clips are scored only so that a fit that diverges is noticed.
     whole = Task(data, np.arange(min(len(dataset), 8)))
     if lost := np.delete(corpus.classes, whole.present).tolist():
@@ -76,10 +86,12 @@ def train(
     seconds = dataset.audio["seconds"]
     about: dict[str, Any] = {
         "recipe": describe_recipe(learner, dataset.columns),
+        "learner": learner if isinstance(learner, str) else learner.describe(),
         "target": target.name,
         "soft_labels": soft_labels,
+        "copies": [re.sub(r"(noise:[^:+]+):.*", r"\1:recorded", condition) for condition in copies],
         "penalty": {mode: round(float(fit.info["penalty"]), 6) for mode, fit in fits.items() if "penalty" in fit.info},
-        "class_counts": dict(zip(corpus.classes, data.counts.tolist())),
+        "class_counts": dict(zip(corpus.classes, counts)),
         "clip_seconds": {"median": float(np.median(seconds)), "longest": float(seconds.max())},
         # A model gets passed on, so it names its corpora but not where they lay.
         "trained_on": [
@@ -89,9 +101,16 @@ def train(
         "notes": notes,
         "serjax": importlib.metadata.version("serjax"),
     }
-    features = dataset.features if dataset.extractors else "table"
+    # A table may remember a set by name, which then reads audio for the model. It cannot name a file.
+    is_named = FEATURE_SET in corpus.clips and is_known_name(dataset.set_name)
+    features = dataset.features if dataset.extractors else dataset.set_name if is_named else "table"
+    provenance = provenance_of(
+        [one.take((one.corpus.speakers != "") & (one.corpus.labels != "")) for one in relabelled]
+    )
     checksums = tuple(extractor.checksum for extractor in dataset.extractors)
-    return Recognizer(corpus.classes, features, checksums, dataset.columns, heads, about, dataset.extractors)
+    return Recognizer(
+        corpus.classes, features, checksums, dataset.columns, heads, about, dataset.extractors, provenance
+    )
 
 
 def _scale(pipeline: Pipeline, data: Data, seed: int) -> float:

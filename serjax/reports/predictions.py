@@ -47,7 +47,7 @@ def _predictions(results: Results) -> pa.Table:
 def read_predictions(run: dict[str, Any], path: Path) -> Results:
     key_names, classes = tuple(run["keys"]), tuple(run["classes"])
     scores = [f"score_{name}" for name in classes]
-    text = [*key_names, "corpus", "file", "speaker", "fold", "truth"]
+    text = list(dict.fromkeys([*key_names, "corpus", "file", "speaker", "fold", "truth"]))
     types = dict.fromkeys(text, pa.dictionary(pa.int32(), pa.string())) | dict.fromkeys(scores, pa.float32())
     options = pyarrow.csv.ConvertOptions(column_types=types | dict.fromkeys(("start", "end"), pa.float64()))
     table = pyarrow.csv.read_csv(path, None, pyarrow.csv.ParseOptions(newlines_in_values=True), options).to_pandas()

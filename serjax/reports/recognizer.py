@@ -1,5 +1,6 @@
 """A recogniser and its answers as the command line prints them."""
 
+import math
 from pathlib import Path
 
 import pandas as pd
@@ -17,7 +18,8 @@ def format_model(model: Recognizer, path: str) -> str:
     summary = (
         f"{path}: {about['recipe']}, on {len(model.columns):,} features ({Path(model.features).name}). "
         "It was trained on "
-        f"{'the votes of ' * about['soft_labels']}{corpora}{', which is synthetic' * about['synthetic']}, and "
+        f"{'the votes of ' * about['soft_labels']}{corpora}{' and degraded copies' * bool(about.get('copies'))}"
+        f"{', which is synthetic' * about['synthetic']}, and "
         f"tells {len(model.classes)} classes: {listing(model.classes, 30)}. Run serjax evaluate for its accuracy."
     )
     return "\n".join([paragraph(summary), *(paragraph(note, "- ") for note in about["notes"])])
@@ -35,7 +37,8 @@ def format_predictions(table: pd.DataFrame, as_csv: bool) -> str:
     columns = ["file", "label", "probability", *["start", "end"] * timed]
     return (
         format_table(
-            Table("predictions", "Pipe this output to get every probability as CSV.", columns, rows, text_columns=2)
+            Table("predictions", "Pipe this output to get every probability as CSV.", columns, rows, text_columns=2),
+            math.inf,
         )
         + "\n"
     )

@@ -6,7 +6,7 @@ import pandas as pd
 
 from serjax.studies.catalogue import study_named
 from serjax.studies.compare import compare
-from serjax.studies.layout import Table
+from serjax.studies.layout import DIFFERENCE_COLUMNS, Table, difference_cells
 from serjax.studies.results import Results
 
 SYNTHETIC = "SYNTHETIC DATA: these figures say nothing about real speech."
@@ -34,10 +34,6 @@ def marked(table: Table) -> Table:
 
 
 def difference_table(differences: pd.DataFrame) -> Table:
-    rows = []
-    for name, pair in zip(differences.attrs["names"], differences.itertuples()):
-        interval = "-" if pd.isna(pair.low) else f"[{pair.low:+z.1f}, {pair.high:+z.1f}]"
-        p = "-" if pd.isna(pair.p_holm) else "<0.001" if pair.p_holm < 0.001 else f"{pair.p_holm:.3f}"
-        rows.append([name, f"{pair.difference:+z.1f}", interval, p + ("*" if pair.p_holm < 0.05 else " ")])
+    rows = [[name, *difference_cells(pair)] for name, pair in zip(differences.attrs["names"], differences.itertuples())]
     title = f"Paired differences in UA (* below 0.05 after Holm's correction for {len(differences)} tests)"
-    return Table("differences", title, ["", "UA", "95% interval", "p "], rows)
+    return Table("differences", title, ["", *DIFFERENCE_COLUMNS], rows)

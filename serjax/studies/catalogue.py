@@ -1,6 +1,6 @@
 """Studies by the name that a run records."""
 
-from serjax.studies import cross_corpus, ensemble, evaluate, sweep  # noqa: F401  Defining a study lists it.
+from serjax.studies import cross_corpus, ensemble, evaluate, score, sweep  # noqa: F401  Defining a study lists it.
 from serjax.studies.study import Study
 
 

@@ -20,7 +20,7 @@ def class_balance(results: Results) -> Chart:
 
 
 def error_charts(results: Results, shown: Mapping[str, list[Keys]]) -> list[Chart]:
-    """Confusion and recall, for systems that are each one or more cells."""
+    """Confusion and recall, for systems of one or more cells each. The first, the default, sorts the speakers."""
     confusions: dict[str, np.ndarray] = {}
     by_speaker: dict[str, dict[str, float]] = {}
     for name, parts in shown.items():
@@ -31,7 +31,9 @@ def error_charts(results: Results, shown: Mapping[str, list[Keys]]) -> list[Char
         by_speaker[name] = {}
         for cell in cells:
             clips = results.clips.iloc[cell.rows]
-            who = clips["speaker"] if len(cells) == 1 else clips["corpus"] + " " + clips["speaker"]
+            who = (
+                clips["speaker"] if results.clips["corpus"].nunique() == 1 else clips["corpus"] + " " + clips["speaker"]
+            )
             names, numbers = np.unique(who.to_numpy(str), return_inverse=True)
             by_speaker[name] |= dict(zip(names.tolist(), percent(mean_recall, *speaker_counts(numbers, cell)).tolist()))
     by_class = {name: percent(recalls, matrix).tolist() for name, matrix in confusions.items()}

@@ -47,8 +47,11 @@ def compare(
     def tested(row: Row) -> set[tuple[bytes, bytes]]:
         return {(cells[at].rows.tobytes(), cells[at].truth.tobytes()) for at in np.flatnonzero(weights(row))}
 
+    quiet = [[key for key in study_named(run.study).quiet_keys if len(_values(run, key)) == 1] for run in runs]
+
     def words(row: Row) -> list[str]:
-        return [f"{names[row[0]]}:"] * (len(runs) > 1) + [key for key in row[1] if key]
+        said = [value for key, value in zip(runs[row[0]].key_names, row[1]) if value and key not in quiet[row[0]]]
+        return [f"{names[row[0]]}:"] * (len(runs) > 1) + said
 
     def label(row: Row) -> str:
         return " ".join(words(row))
@@ -70,11 +73,16 @@ def compare(
     return table
 
 
+def _values(results: Results, key: str) -> set[str]:
+    return {dict(zip(results.key_names, keys)).get(key, "") for keys in (*results.cells, *results.means)}
+
+
 def _short_name(first: list[str], second: list[str], usual: Keys) -> str:
     """Keys that both systems share stand once, before a colon, and those that go without saying are left out."""
-    shared = Counter(key for key in (Counter(first) & Counter(second)).elements() if key not in usual)
-    own = (list((Counter(keys) - shared).elements()) for keys in (first, second))
+    shared = Counter(first) & Counter(second)
+    own = (list((Counter(keys) - shared).elements()) or keys for keys in (first, second))
     a, b = (" ".join([key for key in keys if key not in usual] or keys).rstrip(":") for keys in own)
+    shared = Counter(key for key in shared if key not in usual)
     return " ".join(shared) + ": " * bool(shared) + f"{a} - {b}"
 
 
@@ -89,11 +97,18 @@ def _pairs(
         raise InputError(f"no row has {listing(f'{name}={value}' for name, value in baseline.items())}")
     pairs = []
     for at in range(len(runs) > 1, len(runs)):
+        telling = [key for key in first.key_names if not _is_the_difference(key, first, runs[at])]
+        # A run that was stored before a key existed has its usual value.
+        newer = set(study.paired_keys) - {"corpus", *first.key_names}
         for keys in runs[at].select(**select):
-            own = dict(zip(runs[at].key_names, keys))
+            own = {key: value for key, value in zip(runs[at].key_names, keys) if key in telling}
+            if any(value not in study.usual_values for key, value in zip(runs[at].key_names, keys) if key in newer):
+                continue
             # Of the rows that fit the baseline, the partner is the one that shares most keys with this row.
-            candidates = first.select(**(baseline or (own if runs[at].study == first.study else {})))
-            fixed = {name: own[name] for name in study.paired_keys if name in own and name in first.key_names}
+            candidates = first.select(
+                **(baseline or (own if runs[at].study == first.study or study.quiet_keys else {}))
+            )
+            fixed = {name: own[name] for name in study.paired_keys if name in own}
             candidates = [row for row in candidates if fixed.items() <= dict(zip(first.key_names, row)).items()]
             shared = [sum(own.get(name) == value for name, value in zip(first.key_names, row)) for row in candidates]
             best = [row for row, count in zip(candidates, shared) if count == max(shared)]
@@ -101,6 +116,13 @@ def _pairs(
             if len(best) == 1 and (at, keys) != (0, best[0]):
                 pairs.append(((at, keys), (0, best[0])))
     return pairs
+
+
+def _is_the_difference(key: str, first: Results, other: Results) -> bool:
+    """Whether the first run's one value of a key, such as its one feature set, is what all others are compared with."""
+    study, values = study_named(first.study), _values(first, key)
+    is_shared = key in study.paired_keys and values <= _values(other, key)
+    return key in study.quiet_keys and len(values) == 1 and not is_shared
 
 
 def _aligned(runs: Sequence[Results], at: int, names: Sequence[str]) -> list[Cell]:
@@ -138,7 +160,7 @@ def _identities(results: Results) -> pd.Series:
         {
             "corpus": clips["corpus"] if clips["corpus"].nunique() > 1 else "",
             "file": clips["file"].str.replace(r".*/|\.[A-Za-z]\w{1,3}$", "", regex=True),
-            "start": clips["start"].round(3) if "start" in clips else 0.0,
+            "start": clips["start"].fillna(0).round(3) if "start" in clips else 0.0,
             "speaker": clips["speaker"],
         }
     )

@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import jax
@@ -13,7 +12,6 @@ from serjax.core.normalization.scaling import fit_zscore
 from serjax.core.scoring.voting import confidence_vote, majority_vote, similarity_weights, two_stage_vote
 from serjax.core.signal.names import feature_names
 from serjax.corpora.corpus import DIMENSIONS, Corpus
-from serjax.corpora.dimensions import POLES
 from serjax.errors import InputError, listing
 from serjax.features.extract import Dataset
 from serjax.files import PathLike
@@ -24,7 +22,7 @@ from serjax.learners.pipeline import Pipeline, Standardized, scaled
 from serjax.learners.ransac import Ransac
 from serjax.models.recipe import SECOND_PAPER
 from serjax.studies.cross_corpus_tables import cross_corpus_charts, cross_corpus_tables
-from serjax.studies.pool import NORMALIZATIONS, Pool, pole_numbers
+from serjax.studies.pool import NORMALIZATIONS, Pool, common_labels
 from serjax.studies.results import Cell, Keys, Results
 from serjax.studies.study import Findings, Fitter, Study
 
@@ -59,7 +57,7 @@ class CrossCorpusStudy(Study):
         learners: Names from `svm`, `rf`, `nb`, `nb-exact`, `ensemble` and `ridge`, or your own learners or pipelines by
             name. By default the paper's three, and `ridge` too where the features are not the paper's `emo_large`.
         normalizations: From `none` (the paper's), `corpus`, `speaker` and `cshe`.
-        targets: `arousal`, `valence` or both.
+        targets: From `arousal`, `valence` and `category`, which is the classes that all the corpora have.
         additions: `weighted-vote` weights each corpus by its similarity to the test clip. `ransac` pools only the
             clips that `Ransac` keeps.
         label_map: Signs of arousal and valence for further labels, such as `{"excited": "++"}`.
@@ -85,6 +83,7 @@ class CrossCorpusStudy(Study):
         check_early(corpora, names, self.normalizations, self.targets, self.additions, self.label_map)
         chosen = dict(names) if isinstance(names, Mapping) else {name: LEARNERS[name] for name in names}
         pool = Pool.of(datasets, self.targets, self.label_map)
+        classes = tuple(dict.fromkeys(label for own in pool.classes.values() for label in own))
         cells: dict[Keys, Cell] = {}
         withheld: dict[Keys, str] = {}
         for normalization in self.normalizations:
@@ -92,26 +91,38 @@ class CrossCorpusStudy(Study):
             scores = _fit(pool, pipelines, "ransac" in self.additions, fitter)
             weights = _similarities(pool, pool.normalized(normalization)) if "weighted-vote" in self.additions else {}
             for target, test in itertools.product(self.targets, pool.names):
-                rows = pool.rows(test, target)
+                rows, places = pool.rows(test, target), [classes.index(label) for label in pool.classes[target]]
                 for keys, answers in _strategies(pool, scores, chosen, weights.get(test), target, test).items():
-                    cells[target, test, *keys, normalization] = Cell(rows, pool.truth[target][rows], answers)
+                    cells[target, test, *keys, normalization] = Cell(rows, pool.truth[target][rows], answers).among(
+                        places, len(classes), False
+                    )
             by_speaker = {name for name, pipeline in pipelines.items() if pipeline.by_speaker}
             withheld |= _erased(pool, [_Row(*keys) for keys in cells if keys[-1] == normalization], by_speaker)
         means = _means(cells)
+        shared = pool.classes.get("category", ())
         protocol = (
-            f"Binary {' and '.join(self.targets)} (2 classes, so chance is 50%), leaving each of "
+            f"{_describe_targets(self.targets, shared)}, leaving each of "
             f"{listing(pool.names, 20)} out in turn, with {datasets[0].x.shape[1]:,} features "
-            f"({Path(datasets[0].features).name}). The smaller class is weighted up to the larger. No label of a test "
+            f"({datasets[0].set_name}). Each class is weighted up to the largest. No label of a test "
             "corpus is used in training. The normalisation 'none' is the paper's; every other uses the test corpus's "
             "unlabelled clips."
         )
-        facts = {"overview": pool.overview()}
-        return Findings(POLES, pool.clips(), cells, protocol, pool.notes(), _claims(means), means, withheld, facts)
+        facts = {"overview": pool.overview(), "categories": shared}
+        return Findings(classes, pool.clips(), cells, protocol, pool.notes(), _claims(means), means, withheld, facts)
 
 
 def cross_corpus_study(datasets: Sequence[Dataset], *, resume: PathLike | None = None, **settings: Any) -> Results:
     """`CrossCorpusStudy(**settings).run(*datasets, resume=resume)`, for two or more with the same features."""
     return CrossCorpusStudy(**settings).run(*datasets, resume=resume)
+
+
+def _describe_targets(targets: Sequence[str], shared: Sequence[str]) -> str:
+    binary = " and ".join(target for target in targets if target in DIMENSIONS)
+    parts = [f"binary {binary} (2 classes, so chance is 50%)"] * bool(binary)
+    if shared:
+        parts.append(f"the classes that all corpora have ({listing(shared, 30)}, so chance is {1 / len(shared):.1%})")
+    text = ", and ".join(parts)
+    return text[0].upper() + text[1:]
 
 
 def _erased(pool: Pool, rows: list[_Row], by_speaker: Collection[str]) -> dict[Keys, str]:
@@ -145,18 +156,18 @@ def check_early(
     for what, given, known in (
         ("learner", learners, own),
         ("normalization", normalizations, NORMALIZATIONS),
-        ("target", targets, DIMENSIONS),
+        ("target", targets, (*DIMENSIONS, "category")),
         ("addition", additions, ADDITIONS),
     ):
         if isinstance(given, str) or (not given and what != "addition") or len(set(given)) < len(given):
             raise InputError(f"each {what} must be listed once, from {listing(known)}")
         if unknown := [name for name in given if name not in known]:
             raise InputError(f"there is no {what} {unknown[0]!r}. Choose from {listing(known)}")
-    pole_numbers(corpora, targets, label_map)
+    common_labels(corpora, targets, label_map)
 
 
 def _fit(pool: Pool, pipelines: Mapping[str, Pipeline], ransac: bool, fitter: Fitter) -> dict[_Model, np.ndarray]:
-    """Each model's scores, as `(seeds, all clips, 2)`. It is fitted once, and scores every corpus it did not see."""
+    """Each model's scores, as `(seeds, all clips, classes)`. It is fitted once for all test corpora."""
     pools = [frozenset(pool.names) - {name} for name in pool.names]
     sets = dict.fromkeys([*(frozenset([name]) for name in pool.names), *pools])
     tasks = {(target, names): pool.task(target, names) for target in pool.truth for names in sets}
@@ -165,7 +176,8 @@ def _fit(pool: Pool, pipelines: Mapping[str, Pipeline], ransac: bool, fitter: Fi
         if model.trained_on in pools:
             models[model._replace(is_selective=True)] = pipeline.replace(learner=Ransac(pipeline.learner))
     pairs = [(pipeline, tasks[model.target, model.trained_on]) for model, pipeline in models.items()]
-    scores = {model: np.zeros((len(fitter.seeds), len(pool.corpus_of), 2), np.float32) for model in models}
+    shape = len(fitter.seeds), len(pool.corpus_of)
+    scores = {model: np.zeros((*shape, len(pool.classes[model.target])), np.float32) for model in models}
     for model, (pipeline, task), outcomes in zip(models, pairs, fitter.fit(pairs)):
         found = np.stack([outcome.scores for outcome in outcomes])
         scores[model][:, task.test] = np.exp(found) if pipeline.log_probabilities else found

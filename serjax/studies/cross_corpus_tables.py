@@ -25,6 +25,10 @@ def cross_corpus_tables(results: Results) -> list[Table]:
     return [_table1(results), *by_normalization, *_summaries(results, figures)]
 
 
+def _class_names(results: Results, target: str) -> list[str]:
+    return list(results.run["categories"]) if target == "category" else ["-", "+"]
+
+
 def _table1(results: Results) -> Table:
     targets, rows = distinct(results, "target"), []
     for corpus in results.run["overview"]:
@@ -33,8 +37,9 @@ def _table1(results: Results) -> Table:
         rates = "/".join(f"{rate / 1000:g}" for rate in corpus["rates"]) or "-"
         counts = [count for target in targets for count in corpus[target]]
         rows.append([corpus["name"], *map(str, [*counts, corpus["clips"]]), duration, str(corpus["speakers"]), rates])
-    columns = ["corpus", *["-", "+"] * len(targets), "all", "h:mm", "speakers", "kHz"]
-    groups = [("", 1), *((target, 2) for target in targets), ("", 4)]
+    classes = {target: _class_names(results, target) for target in targets}
+    columns = ["corpus", *(name for names in classes.values() for name in names), "all", "h:mm", "speakers", "kHz"]
+    groups = [("", 1), *((target, len(names)) for target, names in classes.items()), ("", 4)]
     return Table("table1", "Table 1. The corpora, with their clips by class", columns, rows, groups)
 
 
@@ -98,17 +103,21 @@ def cross_corpus_charts(results: Results) -> list[Chart]:
                     "tests": tests,
                     "learners": learners,
                     "points": points,
+                    "chance": {target: 100 / len(_class_names(results, target)) for target in targets},
                     "title": caveat(normalization),
                 },
             )
         )
     counts = {
-        f"{target} {sign}": [corpus[target][at] for corpus in results.run["overview"]]
+        f"{target} {name}".removeprefix("category "): [corpus[target][at] for corpus in results.run["overview"]]
         for target in targets
-        for at, sign in enumerate("-+")
+        for at, name in enumerate(_class_names(results, target))
     }
+    by_corpus = dict(zip(tests, zip(*counts.values())))
     found.append(
-        Chart("class-balance", "The class balance", "bars", {"labels": tests, "series": counts, "unit": "clips"})
+        Chart(
+            "class-balance", "The class balance", "bars", {"labels": list(counts), "series": by_corpus, "unit": "clips"}
+        )
     )
     last = [keys[-1] for keys in results.cells][-1]
     shown: dict[str, list[Keys]] = {

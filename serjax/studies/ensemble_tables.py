@@ -31,9 +31,9 @@ def ensemble_tables(results: Results) -> list[Table]:
 
 def ensemble_charts(results: Results) -> list[Chart]:
     shown: dict[str, list[Keys]] = {
-        "baseline, basic": [("baseline", "", "basic")],
-        "ensemble-avg, basic": [("ensemble-avg", "random", "basic")],
         "ensemble-avg, CSHE": [("ensemble-avg", "random", "cshe")],
+        "ensemble-avg, basic": [("ensemble-avg", "random", "basic")],
+        "baseline, basic": [("baseline", "", "basic")],
     }
     example = results.run["cshe_example"]
     panels = dict(zip(("before CSHE", "after CSHE"), example["percentiles"].values()))

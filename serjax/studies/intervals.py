@@ -84,11 +84,14 @@ class Resamples:
         ]
 
     def thin_classes(self) -> dict[str, dict[int, int]]:
-        """For each corpus, the tested classes that too few speakers have, and how many do."""
+        """For each corpus, or for groups within it, the tested classes that too few speakers have, and how many do."""
         thin: dict[str, dict[int, int]] = {}
-        for spread in self._spreads:
-            for label in np.flatnonzero((spread.carriers > 0) & (spread.carriers < FEWEST_SPEAKERS)).tolist():
-                thin.setdefault(spread.corpus, {})[label] = int(spread.carriers[label])
+        rare = [np.flatnonzero((one.carriers > 0) & (one.carriers < FEWEST_SPEAKERS)).tolist() for one in self._spreads]
+        has_intervals = {spread.corpus for spread, labels in zip(self._spreads, rare) if not labels}
+        for spread, labels in zip(self._spreads, rare):
+            place = "some groups of " * (spread.corpus in has_intervals) + spread.corpus
+            for label in labels:
+                thin.setdefault(place, {})[label] = int(spread.carriers[label])
         return thin
 
     def estimate(self, weights: np.ndarray) -> Estimate:

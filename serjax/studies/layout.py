@@ -9,6 +9,9 @@ import pandas as pd
 if TYPE_CHECKING:
     from serjax.studies.results import Keys, Results
 
+ABOVE, BELOW = "\N{UPWARDS ARROW}", "\N{DOWNWARDS ARROW}"
+DIFFERENCE_COLUMNS = ("UA", "95% interval", "p (Holm)")
+
 
 @dataclass(frozen=True)
 class Table:
@@ -51,12 +54,19 @@ class Figures:
         row = self.rows[keys]
         return [f"{figure:.1f}" if row.seeds else "-" for figure in (row.wa, row.macro_f1)]
 
-    def full(self, keys: "Keys") -> str:
-        """UA with its spread over seeds and its interval."""
+    def full(self, keys: "Keys", mark: str = "") -> str:
+        """UA with any mark, its spread over seeds and its interval."""
         if keys not in self.rows:
             return "-"
         row = self.rows[keys]
         if not row.seeds:
             return "withheld"
         seeds = f" ±{row.ua_sd:.1f}" if row.seeds > 1 else ""
-        return f"{row.ua:.1f}{seeds}" + ("" if pd.isna(row.ua_low) else f" [{row.ua_low:.1f}, {row.ua_high:.1f}]")
+        return f"{row.ua:.1f}{mark}{seeds}" + ("" if pd.isna(row.ua_low) else f" [{row.ua_low:.1f}, {row.ua_high:.1f}]")
+
+
+def difference_cells(pair: Any) -> list[str]:
+    """A row of `compare`, under `DIFFERENCE_COLUMNS`."""
+    interval = "-" if pd.isna(pair.low) else f"[{pair.low:+z.1f}, {pair.high:+z.1f}]"
+    p = "-" if pd.isna(pair.p_holm) else "<0.001" if pair.p_holm < 0.001 else f"{pair.p_holm:.3f}"
+    return ["-" if pd.isna(pair.difference) else f"{pair.difference:+z.1f}", interval, p + " *"[pair.p_holm < 0.05]]

@@ -1,16 +1,17 @@
-"""Several corpora side by side, with binary arousal and valence as their common labels."""
+"""Several corpora side by side, with binary arousal and valence, or the classes that all have, as their labels."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from serjax.core.data import Data
-from serjax.corpora.corpus import Corpus
+from serjax.corpora.corpus import DIMENSIONS, Corpus
 from serjax.corpora.dimensions import POLES, binary_labels, describe_mapping
+from serjax.corpora.labels import in_one_vocabulary
 from serjax.engine.jobs import Task
 from serjax.errors import InputError, listing
 from serjax.features.copies import same_recordings
@@ -28,26 +29,36 @@ from serjax.studies.within_corpus import clip_table
 NORMALIZATIONS = {"none": (), "corpus": (CorpusZScore(),), "speaker": (SpeakerZScore(),), "cshe": (CSHE("normal"),)}
 
 
-def pole_numbers(
+class Truth(NamedTuple):
+    """A target's classes, and each clip's number among them, or -1 if it has none of them."""
+
+    classes: tuple[str, ...]
+    numbers: np.ndarray
+
+
+def common_labels(
     corpora: Sequence[Corpus], targets: Sequence[str], label_map: Mapping[str, str] | None
-) -> dict[str, np.ndarray]:
-    """For each target, 0 or 1 for every clip and -1 for one without a label. It refuses corpora that cannot be used."""
+) -> dict[str, Truth]:
+    """Each target's labels in all the corpora, one after another. It refuses corpora that cannot be used."""
     names = [corpus.name for corpus in corpora]
     if len(names) < 2:
         raise InputError("at least two corpora are needed")
     if len(set(names)) < len(names) or "mean" in names:
         raise InputError(f"the corpora need distinct names other than 'mean', but they are {listing(names)}")
-    truth: dict[str, list[np.ndarray]] = {target: [] for target in targets}
-    for corpus in corpora:
-        _ = corpus.speakers
-        for target in targets:
-            poles = binary_labels(corpus, target, label_map)
-            if missing := [pole for pole in POLES if pole not in poles]:
-                raise InputError(
-                    f"{corpus.name}: no clip has {missing[0]} {target}. Leave the corpus or the target out"
-                )
-            truth[target].append(np.select([poles == pole for pole in POLES], [0, 1], -1))
-    return {target: np.concatenate(parts) for target, parts in truth.items()}
+    _, truth = [corpus.speakers for corpus in corpora], {}
+    for target in targets:
+        is_category = target == "category"
+        labels = [in_one_vocabulary(c).labels if is_category else binary_labels(c, target, label_map) for c in corpora]
+        classes = tuple(sorted(set.intersection(*(set(own.tolist()) for own in labels)) - {""}))
+        if is_category and len(classes) < 2:
+            raise InputError(
+                f"{listing(names)} have {listing(classes) or 'no class'} in common. --merge renames classes"
+            )
+        if len(classes) < 2:
+            name, pole = next((name, pole) for name, own in zip(names, labels) for pole in POLES if pole not in own)
+            raise InputError(f"{name}: no clip has {pole} {target}. Leave the corpus or the target out")
+        truth[target] = Truth(classes, pd.Index(classes).get_indexer(np.concatenate(labels)))
+    return truth
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,13 +67,15 @@ class Pool:
 
     datasets: Sequence[Dataset]
     whole: Dataset
+    classes: dict[str, tuple[str, ...]]
     truth: dict[str, np.ndarray]
 
     @staticmethod
     def of(datasets: Sequence[Dataset], targets: Sequence[str], label_map: Mapping[str, str] | None) -> "Pool":
         datasets = [usable(dataset, ["speaker"]) for dataset in datasets]
-        truth = pole_numbers([dataset.corpus for dataset in datasets], targets, label_map)
-        pool = Pool(datasets, combined(datasets), truth)
+        labels = common_labels([dataset.corpus for dataset in datasets], targets, label_map)
+        classes = {target: truth.classes for target, truth in labels.items()}
+        pool = Pool(datasets, combined(datasets), classes, {target: truth.numbers for target, truth in labels.items()})
         for name in pool.names:
             if pool.shared[pool.corpus_of == name].mean() > 0.5:
                 raise InputError(f"{name}: most of its recordings are in another of the corpora too")
@@ -107,7 +120,7 @@ class Pool:
 
     def task(self, target: str, training: Collection[str]) -> Task:
         inside, truth = np.isin(self.corpus_of, list(training)), self.truth[target]
-        targets = (truth[:, None] == np.arange(2)).astype(np.float32)
+        targets = (truth[:, None] == np.arange(len(self.classes[target]))).astype(np.float32)
         # A learner that splits by speaker inside must not find one recording under two.
         mask = without_shared_recordings(self.recordings, self.speakers, inside & (truth >= 0) & ~self.shared, ~inside)
         return Task(self._data._replace(targets=targets, mask=mask), np.flatnonzero(~inside))
@@ -138,9 +151,11 @@ class Pool:
             corpus, inside = dataset.corpus, self.corpus_of == name
             notes += corpus.notes
             for target, truth in self.truth.items():
-                notes.append(describe_mapping(corpus, target, np.array([*POLES, ""])[truth[inside]]))
+                if target in DIMENSIONS:
+                    notes.append(describe_mapping(corpus, target, np.array([*POLES, ""])[truth[inside]]))
                 if unlabelled := (truth[inside] < 0).sum():
-                    notes.append(f"{name}: {unlabelled} clips have no {target} and are left out.")
+                    lacking = target if target in DIMENSIONS else "class that all corpora have"
+                    notes.append(f"{name}: {unlabelled} clips have no {lacking} and are left out.")
             if shared := self.shared[inside].sum():
                 notes.append(
                     f"{name}: {shared} clips are kept out of training, as their speakers are in another corpus too."

@@ -32,7 +32,7 @@ def repeat(run: Mapping[str, Any], sources: Sequence[PathLike] = (), *, resume: 
         raise InputError(f"this run has {len(run['corpora'])} corpora, but {len(sources)} were given")
     if (kind := study_named(run["study"])) is Study:
         raise InputError(f"the study {run['study']!r} is a script's own, so only that script can repeat it")
-    if odd := set(run["settings"]) ^ {part.name for part in fields(kind)}:
+    if odd := {*run["settings"], *kind.later_settings} ^ {part.name for part in fields(kind)}:
         raise InputError(f"the run's record is damaged: its settings lack or do not take {listing(sorted(odd))}")
     try:
         study = kind.from_record(run["settings"])

@@ -1,6 +1,6 @@
 """What a study returns: every prediction, and the table that follows from them."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -32,6 +32,15 @@ class Cell:
     def confusions(self) -> np.ndarray:
         """One confusion matrix a seed."""
         return np.array([confusion_matrix(self.truth, seed, self.scores.shape[-1]) for seed in self.predicted], int)
+
+    def among(self, places: Sequence[int], classes: int, probabilities: bool) -> "Cell":
+        """With its classes at these places among more, of which the others can never win."""
+        if list(places) == list(range(classes)):
+            return self
+        scores = np.empty((*self.scores.shape[:2], classes), self.scores.dtype)
+        scores[...] = 0 if probabilities else self.scores.min(axis=-1, keepdims=True) - 1
+        scores[..., places] = self.scores
+        return Cell(self.rows, np.array(places)[self.truth], scores)
 
 
 def percent(metric: Callable[..., jax.Array], *counts: np.ndarray) -> np.ndarray:

@@ -1,10 +1,12 @@
 """What a study must provide: frozen settings, a way from datasets to findings, and its tables and charts as data."""
 
+import zlib
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Self
 
+import numpy as np
 import pandas as pd
 
 from serjax.engine.checkpoint import Checkpoint
@@ -57,18 +59,30 @@ class Fitter:
         self.seeds, self.unconverged = seeds, 0
         self._checkpoint, self._calls = checkpoint, 0
 
-    def run(self, jobs: Sequence[Job], strict: bool = True) -> list[Outcome]:
-        """`serjax.run`, without the states."""
+    def run(self, jobs: Sequence[Job], strict: bool = True, keep_states: bool = False) -> list[Outcome]:
+        """`serjax.run`. A checkpoint holds no states, so jobs whose states are kept do not resume."""
         self._calls += 1
-        stage = self._checkpoint and self._checkpoint.stage(str(self._calls))
-        outcomes = run(jobs, keep_states=False, strict=strict, checkpoint=stage)
+        stage = (
+            None if keep_states or not self._checkpoint else self._checkpoint.stage(f"{self._calls}-{_content(jobs)}")
+        )
+        outcomes = run(jobs, keep_states=keep_states, strict=strict, checkpoint=stage)
         self.unconverged += sum(not outcome.converged for outcome in outcomes)
         return outcomes
 
-    def fit(self, pairs: Sequence[tuple[Learner, Task]], strict: bool = True) -> list[list[Outcome]]:
+    def fit(
+        self, pairs: Sequence[tuple[Learner, Task]], strict: bool = True, keep_states: bool = False
+    ) -> list[list[Outcome]]:
         """For each learner and task, the outcome of each seed."""
-        outcomes = iter(self.run([Job(*pair, seed) for pair in pairs for seed in self.seeds], strict))
+        outcomes = iter(self.run([Job(*pair, seed) for pair in pairs for seed in self.seeds], strict, keep_states))
         return [[next(outcomes) for _ in self.seeds] for _ in pairs]
+
+
+def _content(jobs: Sequence[Job]) -> str:
+    """Metadata and recordings of noise are not in a run's fingerprint, but they change its jobs."""
+    crc = 0
+    for array in {id(a): a for job in jobs for a in (job.task.data.x, job.task.data.mask, job.task.test)}.values():
+        crc = zlib.crc32(np.ascontiguousarray(array).data, crc)
+    return f"{crc:08x}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +97,8 @@ class Study:
         keys: The columns that name a row of the results.
         paired_keys: Keys that say what is tested, so that `compare` pairs only rows that share them.
         usual_values: Values of keys that go without saying.
+        quiet_keys: Keys that go without saying where a run has only one value of them.
+        later_settings: Those that a stored run may lack, as they came after it.
         facts: The kind of each of `Findings.facts`, by which a damaged record is noticed.
         seeds: How many seeds, or which. Learners that use none are fitted once.
     """
@@ -92,6 +108,8 @@ class Study:
     keys: ClassVar[Keys] = ("system",)
     paired_keys: ClassVar[Keys] = ()
     usual_values: ClassVar[Keys] = ()
+    quiet_keys: ClassVar[Keys] = ()
+    later_settings: ClassVar[Keys] = ()
     facts: ClassVar[Mapping[str, Any]] = {}
     by_name: ClassVar[dict[str, type["Study"]]] = {}
 

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,7 +15,7 @@ from serjax.features.extract import Dataset
 from serjax.learners.contract import Learner
 from serjax.learners.erasure import label_erasure
 from serjax.learners.pipeline import scaled
-from serjax.learners.splits import Split, Splits, speaker_splits
+from serjax.learners.splits import Split, Splits, holding_out, speaker_splits
 from serjax.learners.training_data import as_data, check_classes, usable
 from serjax.studies.results import Cell, Keys
 from serjax.studies.study import Findings, Fitter
@@ -39,10 +38,12 @@ class Experiment:
         test_speakers: str | Sequence[str] | None = None,
         folds: int | str | None = None,
         soft_labels: bool = False,
+        hold_out: str | None = None,
     ) -> "Experiment":
-        """The clips that have a speaker and a label, split as `speaker_splits` does."""
+        """The clips that have a speaker and a label, split as `speaker_splits` does, and by a column to hold out."""
         dataset = usable(dataset)
         splits, corpus = speaker_splits(dataset, test_speakers, folds), dataset.corpus
+        splits = holding_out(splits, corpus, hold_out) if hold_out else splits
         for split in splits.folds:
             if len(seen := set(corpus.labels[split.train].tolist())) < 2:
                 raise InputError(
@@ -79,7 +80,7 @@ class Experiment:
 
     def findings(self, cells: Mapping[Keys, Cell]) -> Findings:
         """These cells, with the protocol and notes of this experiment."""
-        return Findings(self.dataset.corpus.classes, self._clips(), cells, self._describe(), self._notes())
+        return Findings(self.dataset.corpus.classes, self._clips(), cells, self.describe([self.dataset]), self._notes())
 
     def _clips(self) -> pd.DataFrame:
         fold = np.full(len(self.dataset), "", object)
@@ -98,12 +99,13 @@ class Experiment:
         name, speakers, tested = self.dataset.corpus.name, self.data.speakers, self.tested
         return label_erasure(name, speakers, self.truth) or label_erasure(name, speakers[tested], self.truth[tested])
 
-    def _describe(self) -> str:
-        corpus, dataset = self.dataset.corpus, self.dataset
+    def describe(self, feature_sets: Sequence[Dataset]) -> str:
+        corpus = self.dataset.corpus
+        features = ", ".join(f"{one.x.shape[1]:,} features ({one.set_name})" for one in feature_sets)
         classes = np.array(corpus.classes)[np.unique(self.truth[self.tested])]
         return (
             f"{corpus.name}: {len(corpus):,} clips of {len(set(corpus.speakers))} speakers, with "
-            f"{dataset.x.shape[1]:,} features ({Path(dataset.features).name}). "
+            f"{features}. "
             f"UA is over {len(classes)} classes ({listing(classes, 12)}), so "
             f"chance is {100 / len(classes):.1f}%. The protocol is {self.splits.description}."
         )
@@ -117,14 +119,16 @@ class Experiment:
         for split in self.splits.folds:
             trained, tested = (Counter(corpus.labels[rows].tolist()) for rows in (split.train, split.test))
             if unseen := set(corpus.classes) - set(trained):
-                notes.append(f"Fold '{split.name}' has no training clip of {listing(sorted(unseen), 30)}.")
+                notes.append(
+                    f"Fold '{split.name}' has no training clip of {listing(sorted(unseen), 30)} in {corpus.name}."
+                )
             voices = Counter(label for label, _ in set(zip(corpus.labels[split.train], corpus.speakers[split.train])))
             if barely := [
                 f"{label} ({trained[label]} clips of {voices[label]} speakers)"
                 for label in sorted(set(tested) & set(trained))
                 if trained[label] < max(_FEW_CLIPS, tested[label] / 4) or voices[label] == 1 < max(voices.values())
             ]:
-                notes.append(f"Fold '{split.name}' tests what it has barely seen: {listing(barely)}.")
+                notes.append(f"Fold '{split.name}' tests what it has barely seen: {listing(barely)} in {corpus.name}.")
         return notes
 
 

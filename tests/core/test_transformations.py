@@ -81,6 +81,12 @@ SMOOTH = {
     "moving_average delta functionals": lambda x: core.functionals(
         core.delta(core.moving_average(x)), ["stddev", "quartile1", "peakMean"], 200
     ),
+    "add_noise pink_noise telephone reverberate change_speed change_gain": lambda x: core.change_speed(
+        core.telephone(
+            core.reverberate(KEY, core.add_noise(core.change_gain(waveform(x), -6.0), core.pink_noise(KEY, 1200), 10.0))
+        ),
+        1.1,
+    ),
     "make_data": lambda x: core.make_data(x, LABELS, 3).x,
     "train_mlp mlp_log_probs": lambda x: core.mlp_log_probs(core.train_mlp(KEY, x, DATA.targets, SHORT, 10), x),
     "shift_prior": lambda x: core.shift_prior(abs(x), np.arange(1, 5)),

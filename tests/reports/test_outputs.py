@@ -37,7 +37,15 @@ def test_a_saved_run_loads_whole(results, folder):
     pd.testing.assert_frame_equal(loaded.table, results.table)
     pd.testing.assert_frame_equal(loaded.clips, results.clips, check_like=True)
     assert serjax.format_results(loaded) == serjax.format_results(results)
-    assert list(pd.read_csv(folder / "results.csv"))[:5] == ["mode", "ua", "ua_sd", "wa", "macro_f1"]
+    assert list(pd.read_csv(folder / "results.csv"))[3:10] == [
+        "mode",
+        "condition",
+        "group",
+        "ua",
+        "ua_sd",
+        "wa",
+        "macro_f1",
+    ]
     assert all((folder / name).stat().st_size for name in json.loads((folder / "run.json").read_text())["files"])
 
 
@@ -125,7 +133,7 @@ def test_a_record_that_lacks_any_key_is_named_or_needs_none(folder, tmp_path):
     copy, run = shutil.copytree(folder, tmp_path / "run"), json.loads((folder / "run.json").read_text())
     for key in run:
         (copy / "run.json").write_text(json.dumps({name: value for name, value in run.items() if name != key}))
-        if key in ("devices", "cells"):
+        if key in ("devices", "cells", "importance", "learning_curve"):
             assert serjax.format_results(load_results(copy)) == serjax.format_results(load_results(folder))
         else:
             with pytest.raises(InputError, match=rf"run\.json: damaged.*'{key}'"):

@@ -33,7 +33,7 @@ def test_one_hot_votes_give_the_result_of_hard_labels():
 def test_evaluate_measures_the_model_that_train_makes():
     tested = DATASET.corpus.speakers >= "s16"
     results, model = evaluate(DATASET, test_speakers="s16-s19"), serjax.train(DATASET.take(~tested))
-    for (mode,), cell in results.cells.items():
+    for mode, cell in zip(results.table["mode"], results.cells.values()):
         np.testing.assert_allclose(
             model.predict(DATASET.take(tested), mode=mode)[list(model.classes)], cell.scores[0], atol=0.02
         )
@@ -68,7 +68,7 @@ def one_class_each(speakers=15):
 @pytest.mark.parametrize("dataset", [toy_dataset(speakers=6), one_class_each(30)])
 def test_few_or_one_sided_speakers_leave_the_answers_of_the_uncalibrated_model(dataset):
     tuned, plain = (
-        evaluate(dataset, modes=["per-clip"], learner=learner).cells["per-clip",]
+        next(iter(evaluate(dataset, modes=["per-clip"], learner=learner).cells.values()))
         for learner in (None, serjax.KernelRidge(calibrated=False))
     )
     np.testing.assert_array_equal(tuned.predicted, plain.predicted)

@@ -23,6 +23,8 @@ _CLIPS_TO_VALIDATE = 2000
 # With so many clips, the feature weights can do without those that validate.
 _MANY_CLIPS = 5000
 _MOST_CLIPS_VALIDATED = 4096
+# What is left of the kernel between clips of two corpora, where the model is for one of them.
+_ACROSS_CORPORA = 0.5
 # What is learnt from fewer speakers than this, beyond a temperature, does not carry over to others.
 _FEWEST_WITNESSES = 5.5
 # A Gaussian prior on the entries of calibration's correction. It keeps a few clips of noise from looking sure.
@@ -78,7 +80,7 @@ class RidgeInfo(NamedTuple):
 def balanced_mass(data: Data) -> Float[Array, "clips classes"]:
     """Targets weighted so that every class counts equally, and every corpus that has it counts equally within it."""
     mass = data.mass
-    if data.corpora is not None:
+    if data.corpora is not None and data.foreign is None:
         totals = jax.ops.segment_sum(mass, data.corpora, len(mass))
         mass = ratio(mass, totals[data.corpora])
     mass = mass * inverse_frequency_weights(mass.sum(axis=0))
@@ -100,6 +102,8 @@ def fit_ridge(
     Each inner fold is scored by a model, feature weights included, that saw none of its speakers. If enough speakers
     show each class beside others, those scores also choose the penalty and correct for confused classes. Otherwise
     they set only a temperature, and the answers are those of the middle penalty.
+
+    Clips that are `foreign` are never held out, and the kernel between two corpora is then halved.
 
     With several parts, the clips are dealt among them at random and their models are averaged (Zhang, Duchi and
     Wainwright 2015), so that no matrix of all clips by all clips is built.
@@ -126,8 +130,9 @@ def fit_ridge(
     parts, capacity, folds, rounds = layout
     penalties = jnp.atleast_1d(jnp.asarray(penalties, jnp.float32))
     data, middle = _dealt(key, data, parts, capacity), len(penalties) // 2
-    speakers = deal_speakers(data.speakers, data.mask, len(data.x)) if rounds else 0 * data.speakers
-    fold = jnp.where(data.mask & (speakers % max(folds, 1) < rounds), speakers % max(folds, 1), -1)
+    home = data if data.foreign is None else data._replace(mask=data.mask & ~data.foreign)
+    speakers = deal_speakers(data.speakers, home.mask, len(data.x)) if rounds else 0 * data.speakers
+    fold = jnp.where(home.mask & (speakers % max(folds, 1) < rounds), speakers % max(folds, 1), -1)
 
     def fit_row(carry: tuple[_Fit, Array], numbers: Array) -> tuple[tuple[_Fit, Array], None]:
         held_out = fold[:, None] == numbers
@@ -141,7 +146,7 @@ def fit_ridge(
     (fit, scores), _ = jax.lax.scan(fit_row, (blank, blank.coefficients[:, -1]), jnp.asarray(layout.schedule))
     best, losses, coefficients = jnp.array(middle), 0 * penalties, fit.coefficients[:, -1, middle]
     if rounds:
-        witnesses = _witnesses(data, speakers)
+        witnesses = _witnesses(home, speakers)
         matrices, losses = _calibrate(scores, data, fold, rounds, shrinkage, witnesses)
         best = jnp.where(witnesses < _FEWEST_WITNESSES, middle, losses.argmin())
         coefficients = matmul(fit.coefficients[:, -1, best], matrices[best]).astype(jnp.float32)
@@ -188,14 +193,20 @@ def _fit(
     # Theory gives each part its share of the penalty. Small parts need more, so the larger candidates keep more.
     sharing = parts ** (jnp.linspace(-1, 0, len(penalties)) if len(penalties) > 1 else jnp.array([-0.5]))
 
-    def solve(part: list[Array]) -> tuple[Array, Array | None, Array]:
-        gram, (weights, targets) = gram_matrix(part[0], gamma), (array.astype(jnp.float32) for array in part[1:])
+    corpora = None if data.foreign is None else data.corpora
+
+    def solve(part: tuple[Array, Array, Array, Array | None]) -> tuple[Array, Array | None, Array]:
+        gram, (weights, targets) = gram_matrix(part[0], gamma), (array.astype(jnp.float32) for array in part[1:3])
+        if part[3] is not None:
+            gram *= jnp.where(part[3] == part[3].T, 1, _ACROSS_CORPORA).astype(gram.dtype)
         solution, converged = solve_weighted(gram, weights, targets, (penalties * sharing).astype(jnp.float32))
         return solution, jnp.tensordot(gram, solution, 1, precision="highest") if parts == 1 else None, converged
 
-    problems = [array.reshape(parts, -1, array.shape[1]) for array in (support, weights, targets)]
+    problems = jax.tree.map(lambda a: a.reshape(parts, len(a) // parts, -1), (support, weights, targets, corpora))
     solutions, fitted, converged = jax.lax.map(solve, problems)
     coefficients = solutions.reshape(len(support), *solutions.shape[2:]) / parts
+    if data.foreign is not None:
+        coefficients *= jnp.where(data.foreign, _ACROSS_CORPORA, 1).astype(jnp.float32)[:, None, None, None]
     return _Fit(space, support, coefficients, None if fitted is None else fitted[0], converged.all())
 
 

@@ -1,0 +1,65 @@
+"""What a model keeps of its training clips and speakers, so that it is never scored on them."""
+
+import os
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from serjax.corpora.corpus import clip_names
+from serjax.errors import InputError, listing
+from serjax.features.cache import digest
+from serjax.features.copies import compared_columns, same_content
+from serjax.features.extract import Dataset
+from serjax.features.extractor import RECORDING
+
+# The names of these arrays are part of the model's format.
+Provenance = Mapping[str, np.ndarray]
+
+_LANDMARKS_KEPT = 4
+
+
+def provenance_of(datasets: Sequence[Dataset]) -> Provenance:
+    audio = np.concatenate([dataset.audio for dataset in datasets])
+    return {
+        "digest": audio["digest"].copy().view(np.uint8),
+        "seconds": audio["seconds"],
+        "rate": audio["rate"],
+        "times": audio["landmarks"]["time"][:, :_LANDMARKS_KEPT],
+        "hashes": audio["landmarks"]["hash"][:, :_LANDMARKS_KEPT],
+        "compared": np.concatenate([compared_columns(dataset.x) for dataset in datasets]),
+        "speakers": np.unique(np.concatenate([speaker_marks(dataset).ravel() for dataset in datasets])),
+    }
+
+
+def speaker_marks(dataset: Dataset) -> np.ndarray:
+    """Two digests a clip. An id is one person within a corpus of one name, and within one folder of audio."""
+    corpus = dataset.corpus
+    folders = [os.path.dirname(path) for path in corpus.clips["path"]] if "path" in corpus.clips else None
+    places = zip(corpus.speakers.tolist(), folders or [corpus.name] * len(corpus))
+    marks = b"".join(
+        digest(f"{place}\0{who}".encode())[:8] for who, folder in places for place in (corpus.name, folder)
+    )
+    return np.frombuffer(marks, np.int64).reshape(-1, 2)
+
+
+def seen_clips(provenance: Provenance, dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
+    """Masks of the dataset's clips that are training recordings, and of those whose speaker is a training speaker."""
+    known = np.zeros(len(provenance["rate"]), RECORDING)
+    known["digest"] = provenance["digest"].view(RECORDING["digest"])
+    known["seconds"], known["rate"], known["landmarks"]["time"] = provenance["seconds"], provenance["rate"], np.nan
+    for part, name in (("time", "times"), ("hash", "hashes")):
+        known["landmarks"][part][:, :_LANDMARKS_KEPT] = provenance[name]
+    compared = np.concatenate([provenance["compared"], compared_columns(dataset.x)])
+    first = same_content(np.concatenate([known, dataset.audio]), compared)[len(known) :]
+    return first < len(known), np.isin(speaker_marks(dataset), provenance["speakers"]).sum(axis=1) > 0
+
+
+def refuse_seen(provenance: Provenance, dataset: Dataset) -> None:
+    corpus, (recordings, voices) = dataset.corpus, seen_clips(provenance, dataset)
+    if recordings.any():
+        names = listing(clip_names(corpus.clips[recordings]), 3)
+        raise InputError(f"{corpus.name}: the model was trained on {recordings.sum()} of its recordings: {names}")
+    if voices.any():
+        raise InputError(
+            f"{corpus.name}: the model was trained on its speakers {listing(np.unique(corpus.speakers[voices]))}"
+        )
