@@ -11,10 +11,11 @@ import serjax
 
 serjax.configure(verbose=False)
 
-from experiments.benchmarks import accuracy, agreement, commands, functions, honesty  # noqa: E402
+from experiments.benchmarks import accuracy, agreement, commands, functions, honesty, questions  # noqa: E402
 from experiments.benchmarks.measure import DOCS  # noqa: E402
 
-GROUPS = {**commands.GROUPS, **functions.GROUPS, **agreement.GROUPS, **accuracy.GROUPS, **honesty.GROUPS}
+PARTS = (commands, functions, agreement, accuracy, honesty, questions)
+GROUPS = {name: work for part in PARTS for name, work in part.GROUPS.items()}
 
 if unknown := set(sys.argv[1:]) - set(GROUPS):
     sys.exit(f"there is no group {unknown.pop()}. The groups are {', '.join(GROUPS)}")

@@ -4,13 +4,15 @@ An accelerator takes the matrix whole. A CPU takes pieces that stay in its cache
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Int, PyTree
 
 from serjax.core.arrays import Count, rows_where, take
+from serjax.core.parallel import map_leading
 
 Carry = TypeVar("Carry")
 
@@ -47,6 +49,14 @@ def map_columns(function: Callable[[Array], Array], x: Float[Array, "rows column
 
     whole = jax.jit(function)
     return jax.lax.platform_dependent(x, cpu=lambda _: in_blocks(), default=whole)
+
+
+def map_models(function: Callable[[PyTree, PyTree], PyTree], shared: PyTree, mapped: PyTree, values: int) -> PyTree:
+    """`map_leading`, for items that each work on this many values at a time. A CPU takes large ones in turn."""
+    if values <= _VALUES_IN_CACHE:
+        return map_leading(function, shared, mapped)
+    together = partial(map_leading, function)
+    return jax.lax.platform_dependent(shared, mapped, cpu=partial(together, chunk=1), default=together)
 
 
 def fold_blocks(

@@ -1,6 +1,6 @@
 """Linear learners."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from jaxtyping import Array, PRNGKeyArray
 
@@ -8,6 +8,8 @@ from serjax.core.data import Data
 from serjax.core.models.svm import SVMInfo, SVMState, fit_svm, svm_scores
 from serjax.core.resampling.weights import inverse_frequency_weights, upsampling_weights
 from serjax.learners.contract import Learner, static
+
+_MOST_ROWS_FOR_GRAM, _MOST_CLIPS_A_FEATURE = 4096, 2
 
 
 class LinearSVM(Learner):
@@ -17,6 +19,7 @@ class LinearSVM(Learner):
         c: The complexity constant.
         unit_range: Scale features to a range of 1 on the training clips, as Weka does.
         upsample: Weight every class up to the largest, as copying clips would, rather than to a mean weight of 1.
+        pair_clips: Room for the clips of two classes, which `plan` sets where a Gram matrix is the faster way.
     """
 
     random: ClassVar[bool] = False
@@ -24,14 +27,21 @@ class LinearSVM(Learner):
     c: Any = 1.0
     unit_range: bool = static(False)
     upsample: bool = static(False)
+    pair_clips: int | None = static(None)
 
     @property
     def needs_scaling(self) -> bool:  # type: ignore[override]
         return not self.unit_range
 
+    def plan(self, data: Data) -> Self:
+        (rows, features), two_largest = data.x.shape, sum(sorted(data.counts.tolist())[-2:])
+        is_few = rows <= _MOST_ROWS_FOR_GRAM and two_largest <= _MOST_CLIPS_A_FEATURE * features
+        # Rounded up, so that folds share a program.
+        return self.replace(pair_clips=min(256 * -(-two_largest // 256), rows) if is_few else None)
+
     def fit(self, key: PRNGKeyArray, data: Data) -> tuple[SVMState, SVMInfo]:
         weights = (upsampling_weights if self.upsample else inverse_frequency_weights)(data.counts)
-        return fit_svm(data, weights, self.c, unit_range=self.unit_range)
+        return fit_svm(data, weights, self.c, unit_range=self.unit_range, pair_clips=self.pair_clips)
 
     def predict(self, state: SVMState, x: Array) -> Array:
         return svm_scores(state, x)

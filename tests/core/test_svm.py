@@ -8,16 +8,24 @@ from experiments.benchmarks.peers import weka
 from serjax import fit_svm, inverse_frequency_weights, svm_margins, svm_scores, upsampling_weights
 from tests.toys import blobs
 
-fit = jax.jit(fit_svm, static_argnames="unit_range")
+fit = jax.jit(fit_svm, static_argnames=("unit_range", "pair_clips"))
 
 
 @pytest.mark.parametrize(
-    ("features", "spread"), [(3, 1.0), (40, 0.3), (1200, 0.1)], ids=["newton", "newton-wider", "dual"]
+    ("features", "spread", "pair_clips"),
+    [(3, 1.0, None), (40, 0.3, None), (1200, 0.1, None), (90, 0.3, 180)],
+    ids=["newton", "newton-wider", "dual", "gram"],
 )
-def test_margins_agree_with_libsvm(features, spread):
+def test_margins_agree_with_libsvm(features, spread, pair_clips):
     for seed, c in enumerate([0.001, 0.05, 1.0, 10.0]):
         data, test = blobs((120, 50, 30), features, seed, spread), blobs((40, 40, 40), features, 9, spread).x
-        state, info = fit(data._replace(x=data.x + 5), inverse_frequency_weights(data.counts), c, tolerance=2e-4)
+        state, info = fit(
+            data._replace(x=data.x + 5),
+            inverse_frequency_weights(data.counts),
+            c,
+            tolerance=2e-4,
+            pair_clips=pair_clips,
+        )
         theirs = SVC(C=c, kernel="linear", class_weight="balanced", decision_function_shape="ovo", tol=1e-6)
         theirs.fit(data.x, data.labels)
         assert info.converged.all()
@@ -27,6 +35,11 @@ def test_margins_agree_with_libsvm(features, spread):
             np.testing.assert_allclose(svm_margins(state, test + 5), -theirs.decision_function(test), atol=0.03)
             theirs.set_params(decision_function_shape="ovr", break_ties=True)
             assert (svm_scores(state, test + 5).argmax(axis=1) == theirs.predict(test)).mean() > 0.98
+
+
+def test_too_little_room_for_a_pair_gives_no_answer():
+    data = blobs()
+    assert np.isnan(fit(data, np.ones(3), pair_clips=100)[0].biases).tolist() == [True, True, False]
 
 
 def test_weights_stand_for_copies():

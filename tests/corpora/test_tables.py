@@ -25,7 +25,10 @@ def saved(tmp_path, table, name="t.csv", **options):
 def test_the_four_opensmile_samples_give_the_rows_of_the_audio(samples, corpora):
     emodb = load_corpus(corpora / "emodb")
     stems = ["03a01Wa", "03a01Nc", "03a02Ta", "08a01Wa", "08a01Na", "08a02Tb"]
-    audio = extract(emodb.take(np.array([emodb.clips["file"].tolist().index(f"wav/{stem}.wav") for stem in stems])))
+    audio = extract(
+        emodb.take(np.array([emodb.clips["file"].tolist().index(f"wav/{stem}.wav") for stem in stems])),
+        "opensmile:is09",
+    )
     paths = list(samples.glob("is09-*"))
     assert len(paths) == 4
     for path in paths:

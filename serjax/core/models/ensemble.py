@@ -7,9 +7,9 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from serjax.core.arrays import Count
+from serjax.core.blocks import map_models
 from serjax.core.data import Data, deal_speakers
 from serjax.core.models.mlp import Params, Training, mlp_log_probs, train_mlp
-from serjax.core.parallel import map_leading
 from serjax.core.resampling.subsets import Grouping, balanced_subsets, subset_mass, subset_size
 
 
@@ -66,7 +66,7 @@ def train_members(
         data, training, steps = shared
         return train_mlp(member[0], data.x, subset_mass(data, member[1]), training, steps)
 
-    return map_leading(train, (data, training, steps), (keys, subsets))
+    return map_models(train, (data, training, steps), (keys, subsets), training.batch_size * data.x.shape[1])
 
 
 def member_log_probs(params: Params, x: Float[Array, "clips features"]) -> Float[Array, "members clips classes"]:

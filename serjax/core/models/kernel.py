@@ -56,14 +56,15 @@ def gram_matrix(points: Float[Array, "clips features"], gamma: Scalar) -> Float[
 
     Blocks are kept small because, with thousands of features, a CPU spends most of its time paging in large ones.
     """
-    size = _ROWS_A_BLOCK if len(points) % _ROWS_A_BLOCK == 0 else len(points)
+    count = -(-len(points) // (_ROWS_A_BLOCK if len(points) > 2048 else 3 * _ROWS_A_BLOCK // 4))
+    size = -(-len(points) // count)  # The last blocks are moved back to fit.
 
     def fill(gram: Array, corner: Array) -> tuple[Array, None]:
         block = gaussian_kernel(*(jax.lax.dynamic_slice_in_dim(points, at, size) for at in corner), gamma)  # type: ignore
         gram = jax.lax.dynamic_update_slice(gram, block, (corner[0], corner[1]))
         return jax.lax.dynamic_update_slice(gram, block.T, (corner[1], corner[0])), None
 
-    corners = size * np.transpose(np.triu_indices(len(points) // size))
+    corners = size * np.transpose(np.triu_indices(count))
     return jax.lax.scan(fill, jnp.zeros((len(points),) * 2, jnp.float32), jnp.asarray(corners))[0]
 
 

@@ -11,7 +11,8 @@ from jaxtyping import Array, Bool, Float, Int
 from serjax.core.arrays import Scalar, matmul, ratio
 from serjax.core.data import Data
 from serjax.core.models.hinge_dual import solve_dual
-from serjax.core.models.hinge_primal import Plane, solve_primal
+from serjax.core.models.hinge_gram import solve_gram
+from serjax.core.models.hinge_primal import solve_primal
 from serjax.core.normalization.scaling import Scaling, column_ranges
 
 # Newton's method factorises a features x features matrix at every step.
@@ -39,6 +40,7 @@ def fit_svm(
     *,
     unit_range: bool = False,
     tolerance: Scalar = 1e-3,
+    pair_clips: int | None = None,
 ) -> tuple[SVMState, SVMInfo]:
     """Minimises `|w|^2 / 2 + c * sum(weight * max(0, 1 - y * (w . x + b)))` for each pair of classes.
 
@@ -48,6 +50,8 @@ def fit_svm(
         c: The complexity constant.
         unit_range: Scale each feature to a range of 1 on the training clips, as Weka's SMO does.
         tolerance: How far a margin may violate the optimality conditions, as in LIBSVM and Weka.
+        pair_clips: The most clips that any two classes have. If it is given, all pairs are solved at once from the
+            Gram matrix, which is faster where clips are few. It is static.
 
     Returns:
         The state for `svm_scores`, and whether each pair converged, in how many steps.
@@ -66,11 +70,19 @@ def fit_svm(
     labels, present = data.labels, data.counts > 0
     costs = c * jnp.asarray(class_weights)[labels] * data.mask
 
-    def fit_pair(pair: Array) -> Plane:
+    def problem(pair: Array) -> tuple[Array, Array]:
         involved = ((labels == pair[0]) | (labels == pair[1])) & present[pair].all()
-        return solve(data.x, scaling, jnp.where(labels == pair[1], 1.0, -1.0), costs * involved, tolerance)
+        return jnp.where(labels == pair[1], 1.0, -1.0), costs * involved
 
-    weights, biases, converged, iterations = jax.lax.map(fit_pair, np.transpose(np.triu_indices(data.classes, 1)))
+    pairs = np.transpose(np.triu_indices(data.classes, 1))
+    if pair_clips is None:
+        planes = jax.lax.map(lambda pair: solve(data.x, scaling, *problem(pair), tolerance), pairs)
+    else:
+        points = jnp.where(data.mask[:, None], scaling(data.x), 0)
+        gram = matmul(points, points.T)
+        planes = jax.vmap(lambda pair: solve_gram(gram, *problem(pair), pair_clips, tolerance))(pairs)
+        planes = planes._replace(weights=matmul(planes.weights, points))
+    weights, biases, converged, iterations = planes
     return SVMState(scaling, weights, biases, present), SVMInfo(converged, iterations)
 
 
