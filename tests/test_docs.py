@@ -5,10 +5,12 @@ import re
 import runpy
 import shlex
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+import soundfile
 
 import serjax
 from serjax.cli import main
@@ -72,13 +74,20 @@ def test_python_examples_run(page, speech, request):
         exec(example, {})
 
 
-def test_the_tutorial_ends_in_its_table(speech, capsys):
+def test_the_tutorial_ends_in_a_paper_with_its_table(speech, capsys):
+    for clip in Path("speech").glob("*/*.wav"):
+        (folder := Path("calls", clip.parent.name)).mkdir(parents=True, exist_ok=True)
+        soundfile.write(folder / clip.name, soundfile.read(clip)[0][::-1], 16000)
     for line in "".join(blocks(ROOT / "docs/tutorial.md", "sh")).splitlines():
         assert main([*shlex.split(line)[1:], "--quiet"]) == 0, line
-    assert "egemaps - is09" in capsys.readouterr().out
-    assert all(
-        Path(file).is_file() for file in re.findall(r"{(runs/.*)}", blocks(ROOT / "docs/tutorial.md", "latex")[0])
-    )
+    assert re.search(r"speech +calls +mean", capsys.readouterr().out)
+    (paper,) = blocks(ROOT / "docs/tutorial.md", "latex")
+    assert all(Path(file).is_file() for file in re.findall(r"{(runs/.*)}", paper))
+    if not shutil.which("pdflatex"):
+        pytest.skip("pdflatex is not installed, so the paper was not typeset")
+    Path("paper.tex").write_text(paper)
+    done = subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], capture_output=True, text=True)
+    assert done.returncode == 0 and "Overfull" not in done.stdout
 
 
 @pytest.mark.parametrize(("script", "rows"), [("extend", ["centroids", "ensemble-median"]), ("sweep", ["tuned"])])

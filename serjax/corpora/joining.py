@@ -74,7 +74,7 @@ def join_features(corpus: Corpus, features: Corpus) -> Corpus:
     if len(unused):
         names = listing(clip_names(features.clips.iloc[unused]))
         notes += (f"{features.name}: {len(unused)} rows belong to no clip of {corpus.name} and are unused: {names}.",)
-    clips, table = corpus.clips, replace(features.table, values=features.table.values[partners])
+    clips, table = corpus.without_table().clips, replace(features.table, values=features.table.values[partners])
     for name in {COPY_OF, FEATURE_SET} & set(features.clips):
         clips = clips.assign(**{name: features.clips[name].to_numpy()[partners]})
     return replace(corpus.without_table(), clips=clips, table=table).noting(*notes)

@@ -29,19 +29,28 @@ def signature(settings: PyTree) -> Hashable:
 
 
 def turns(jobs: dict[int, Job], memory: int) -> list[list[dict[int, Job]]]:
-    """The jobs by the matrix that they need, in turns of about equal size that leave most of the memory for fitting."""
+    """The jobs by the matrix that they need, in turns that leave most of the memory for fitting."""
     by_matrix: dict[Hashable, dict[int, Job]] = defaultdict(dict)
     for number, job in jobs.items():
         steps, data = Pipeline((), job.learner).normalizers, job.task.data
         training = id(job.task) if any(step.learns for step in steps) else None
         groups = (id(data.speakers), id(data.corpora), id(data.copies)) if steps else None
         by_matrix[signature(steps), id(data.x), groups, training][number] = job
-    groups_of_jobs = list(by_matrix.values())
-    largest = max((job.task.data.x.nbytes for job in jobs.values()), default=1)
-    most = max(1, min(_MOST_BYTES_A_TURN, memory // 4) // max(largest, 1))
-    count = -(-len(groups_of_jobs) // most)
-    size = -(-len(groups_of_jobs) // max(count, 1))
-    return [groups_of_jobs[turn * size : (turn + 1) * size] for turn in range(count)]
+    by_source, budget = defaultdict(list), min(_MOST_BYTES_A_TURN, memory // 4)
+    for sharing in by_matrix.values():
+        by_source[id(next(iter(sharing.values())).task.data.x)].append(sharing)
+    found: list[list[dict[int, Job]]] = []
+    used = 0
+    # Matrices of one source share programs, so they stay together or are divided evenly.
+    for matrices in by_source.values():
+        each = max(next(iter(matrices[0].values())).task.data.x.nbytes, 1)
+        size = -(-len(matrices) // -(-len(matrices) // max(budget // each, 1)))
+        for turn in (matrices[first : first + size] for first in range(0, len(matrices), size)):
+            if not found or used + each * len(turn) > budget:
+                found, used = [*found, []], 0
+            found[-1] += turn
+            used += each * len(turn)
+    return found
 
 
 def prepare(jobs: dict[int, Job], keep_states: bool) -> Iterator[tuple[int, Prepared]]:

@@ -46,7 +46,10 @@ def parse_condition(condition: str) -> tuple[Step, ...]:
     >>> parse_condition("gain:+6+noise:5..20")[1]
     Step(kind='noise', low=5.0, high=20.0, folder='')
     """
-    return tuple(map(_step, re.split(rf"\+(?=(?:{'|'.join(_KINDS)})\b)", condition)))
+    steps = tuple(map(_step, re.split(rf"\+(?=(?:{'|'.join(_KINDS)})\b)", condition)))
+    if sum(step.kind == "speed" for step in steps) > 1:
+        raise InputError(f"the condition {condition!r} changes the speed twice")
+    return steps
 
 
 def _step(text: str) -> Step:

@@ -62,9 +62,9 @@ class Dataset:
     def set_name(self) -> str:
         """What outputs call the features: the set that a table remembers, or else `features` without its folders."""
         remembered = set(self.corpus.clips.get(FEATURE_SET, ()))
-        if len(remembered) == 1 and not self.extractors:
-            return str(remembered.pop())
-        return "+".join(Path(name).name for name in [one.name for one in self.extractors] or [self.features])
+        if len(remembered) == 1 and isinstance(name := remembered.pop(), str) and name:
+            return name
+        return "+".join(Path(own).name for own in [one.name for one in self.extractors] or [self.features])
 
     @cached_property
     def recordings(self) -> np.ndarray:

@@ -136,7 +136,7 @@ class Evaluation(GridStudy):
         return replace(dataset, corpus=find_target(self.target, self.label_map).labelled(dataset.corpus))
 
     def _plan(self, dataset: Dataset, same: Sequence[Dataset], training: Sequence[Dataset]) -> Plan:
-        others = [one for one in _with_features_of(dataset, training) if one.corpus.name != dataset.corpus.name]
+        others = [one for one in _with_features_of(dataset, training) if not _is_same(one.corpus, dataset.corpus)]
         if training and not others:
             raise InputError(f"{dataset.corpus.name}: --also-train-on names no other corpus")
         dataset = self._labelled(dataset)
@@ -186,6 +186,11 @@ def evaluate(
         train_on=range(first, second), also_train_on=range(second, second + len(also_train_on)), **settings
     )
     return study.run(*datasets, *train_on, *also_train_on, resume=resume)
+
+
+def _is_same(first: Corpus, second: Corpus) -> bool:
+    """Two parts of a published corpus have one name too."""
+    return first.name == second.name and set(first.speakers) == set(second.speakers)
 
 
 def _with_features_of(dataset: Dataset, training: Sequence[Dataset]) -> list[Dataset]:

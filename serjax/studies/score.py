@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from serjax.core.models.kernel import gaussian_kernel
+from serjax.core.models.ridge import RidgeState
 from serjax.corpora.corpus import DIMENSIONS, Corpus
 from serjax.corpora.labels import canonical, in_one_vocabulary
 from serjax.errors import InputError, listing
@@ -142,5 +143,8 @@ def _notes(model: Recognizer, dataset: Dataset, classes: tuple[str, ...]) -> lis
 
 def _holds_features_of(model: Recognizer, dataset: Dataset) -> bool:
     """A model of format 1 is kernel ridge, whose kernel is 1 between a training clip and itself."""
-    state, step = model.heads["per-clip"].state.learner, max(len(dataset) // 256, 1)
-    return bool(gaussian_kernel(state.space(dataset.x[::step]), state.support, 1.0).max() > 0.999)
+    state = next(iter(model.heads.values())).state.learner
+    if not isinstance(state, RidgeState):
+        return False
+    some = dataset.x[:: max(len(dataset) // 256, 1)]
+    return bool(gaussian_kernel(state.space(some), state.support, 1.0).max() > 0.999)

@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -128,6 +129,20 @@ def test_a_model_is_not_scored_on_its_own_clips_or_speakers(voices, tmp_path):
         soundfile.write(folder / f"other{at % 3}_{at}.flac", soundfile.read(path)[0] / 3, 16000)
     with pytest.raises(InputError, match="of its recordings"):
         serjax.score(serjax.train(voices, learner="ridge"), serjax.load_corpus(tmp_path, pattern="{label}/{speaker}_*"))
+
+
+def test_stored_models_know_their_training_clips():
+    stored = Path(__file__).parents[1] / "stored"
+    with pytest.raises(InputError, match="trained on 24 of its recordings"):
+        serjax.score(stored / "model-2/provenance.safetensors", toy_dataset("renamed", counts=(2, 2, 2), speakers=4))
+    old = serjax.load_model(stored / "model-1.safetensors")
+    state = old.heads["per-clip"].state.learner
+    # Its training clips, from the z-scores that it holds.
+    z = np.sinh(state.support[:24].astype("f") / np.where(state.space.weights > 0, state.space.weights, 1))
+    x = state.space.scaling.centre + z / np.where(state.space.scaling.factor > 0, state.space.scaling.factor, 1)
+    copy = replace(toy_dataset(classes=old.classes, counts=(2, 2, 2), speakers=4), x=x, columns=old.columns)
+    with pytest.raises(InputError, match="recordings of it"):
+        serjax.score(old, copy)
 
 
 def test_a_like_corpus_helps_a_small_one_whatever_its_scale():
