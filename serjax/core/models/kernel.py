@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from serjax.core.arrays import Scalar, matmul, ratio
+from serjax.core.arrays import AnyArray, Scalar, matmul, ratio
 from serjax.core.normalization.scaling import Scaling, fit_zscore
 
 _CLIP = 10.0
@@ -20,7 +20,7 @@ class Space(NamedTuple):
     scaling: Scaling
     weights: Float[Array, " features"]
 
-    def __call__(self, x: Float[Array, "*batch features"]) -> Float[Array, "*batch features"]:
+    def __call__(self, x: Float[AnyArray, "*batch features"]) -> Float[Array, "*batch features"]:
         return jnp.arcsinh(jnp.clip(self.scaling(x), -_CLIP, _CLIP)) * self.weights
 
 
