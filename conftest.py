@@ -1,5 +1,6 @@
 """Fixtures for the tests and the docstring examples. Tests use a cache of their own, and three devices."""
 
+import gc
 import os
 import shutil
 import tempfile
@@ -15,6 +16,27 @@ if _OWNS_CACHE:
 import serjax  # noqa: E402
 
 serjax.configure(cpu_devices=3, verbose=False)
+
+
+# These folders' tests are of logic on toy data, and spend most of their time compiling.
+_UNOPTIMISED = ("tests/learners", "tests/engine", "tests/models", "tests/studies", "tests/reports", "serjax")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def compiled_programs(request):
+    """Each module's programs are released, as Linux limits a process's memory mappings and every kernel takes some."""
+    import jax
+
+    from serjax.engine import program
+
+    is_quick = request.node.nodeid.startswith(_UNOPTIMISED)
+    jax.config.update("jax_disable_most_optimizations", is_quick)
+    with pytest.MonkeyPatch.context() as patch:
+        if is_quick:
+            patch.setattr(program, "_QUICK_TO_COMPILE", {})
+        yield
+    jax.clear_caches()
+    gc.collect()
 
 
 def pytest_unconfigure():

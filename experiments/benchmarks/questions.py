@@ -16,7 +16,7 @@ def _figures(results: serjax.Results, **keys: str) -> list[str]:
 
 
 def categories() -> Table:
-    datasets = [_dataset(folder.name) for folder in FOUR]
+    datasets = [_dataset(folder.name, "is09") for folder in FOUR]
     alone = [
         serjax.evaluate(tested, train_on=[other for other in datasets if other is not tested], **PER_CLIP)
         for tested in datasets
@@ -44,7 +44,7 @@ def also_train_on() -> Table:
 
 
 def groups() -> Table:
-    dataset = _dataset("crema-d")
+    dataset = _dataset("crema-d", "is09")
     run = serjax.evaluate(dataset, by=["sex", "age"], **PER_CLIP)
     return [
         ["CREMA-D acted", "UA"],

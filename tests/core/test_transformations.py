@@ -15,6 +15,7 @@ KEY, SHORT = jax.random.key(0), serjax.Training(hidden=4, epochs=1, min_steps=10
 DATA = blobs((200, 70, 30), features=4)
 X = np.asarray(DATA.x.astype(jnp.bfloat16), np.float32)
 LABELS, SPEAKERS, ONES = DATA.labels.astype(np.int32), DATA.speakers, np.ones(3, np.float32)
+CAPACITY = int(core.smote_count(DATA.counts))
 SHAPE = core.WhisperShape(bands=8, width=4, heads=2, layers=1, hidden=8, frames=4)
 
 
@@ -116,7 +117,7 @@ OTHERS = {
         core.majority_vote(voters(x)),
         core.two_stage_vote(x.reshape(3, 5, 20, 4)),
     ),
-    "smote smote_count": lambda x: core.smote(KEY, data(x), int(core.smote_count(DATA.counts))).counts,
+    "smote smote_count": lambda x: core.smote(KEY, data(x), CAPACITY).counts,
     "subsample subset_size": lambda x: core.subsample(KEY, data(x), core.subset_size(DATA.counts)) @ DATA.targets,
 }
 CASES = SMOOTH | OTHERS

@@ -56,8 +56,8 @@ def test_a_loaded_model_gives_the_answers_that_evaluate_measured(learner, tmp_pa
     save_model(serjax.train(DATASET.take(~TESTED), learner=learner), tmp_path / "m")
     model = load_model(tmp_path / "m", classes=[Nearest, Halved])
     results = serjax.evaluate(DATASET, learner=learner, test_speakers="s06-s07")
-    assert [(mode,) for mode in model.heads] == list(results.cells)
-    for (mode,), cell in results.cells.items():
+    assert list(model.heads) == results.table["mode"].tolist()
+    for mode, cell in zip(model.heads, results.cells.values()):
         found = model.predict(DATASET.take(TESTED), mode=mode)[list(model.classes)].to_numpy()
         assert (found.argmax(axis=1) == cell.predicted[0]).mean() >= 0.96
         np.testing.assert_allclose(found.sum(axis=1), 1, atol=1e-5)
