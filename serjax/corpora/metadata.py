@@ -56,7 +56,7 @@ def groups_of(corpus: Corpus, name: str) -> dict[str, np.ndarray]:
         ends = ((f"{numbers[mask].min():g}", f"{numbers[mask].max():g}") for mask in masks)
         return {"..".join(dict.fromkeys(pair)): mask for pair, mask in zip(ends, masks)}
     values = values_of(corpus, name)
-    if len(names := sorted(set(values.tolist()) - {""})) > MOST_GROUPS:
+    if len(names := sorted(set(values.tolist()) - {""}, key=folded)) > MOST_GROUPS:
         raise InputError(f"{corpus.name}: {name} has {len(names):,} values, past the limit of {MOST_GROUPS} groups")
     return {value: values == value for value in names}
 

@@ -1,5 +1,6 @@
 """Jobs of one shape as compiled programs that fit the budget, each split among the devices."""
 
+import itertools
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -31,6 +32,8 @@ _VALUES_WORTH_OPTIMISING = 2**24
 _QUICK_TO_COMPILE: dict[str, Any] = {"xla_backend_optimization_level": 1, "xla_cpu_prefer_vector_width": 512}
 # Tracing holds the interpreter. Taking turns lets the first program start while the others are still traced.
 _TRACING = threading.Lock()
+# A program takes up to a thousand of the 65,530 memory mappings that Linux allows, past which compiling crashes.
+_MOST_PROGRAMS_KEPT, _PROGRAMS = 32, itertools.count(1)
 
 
 class Fit(NamedTuple):
@@ -129,6 +132,8 @@ def _compile(numbered: dict[int, Job], hardware: Hardware, keep_states: bool, ch
     )
     is_small = devices[0].platform == "cpu" and jobs[0].task.data.x.size < _VALUES_WORTH_OPTIMISING
     with _TRACING, jax.set_mesh(mesh):
+        if next(_PROGRAMS) % _MOST_PROGRAMS_KEPT == 0:
+            _fit_and_predict.clear_cache()  # type: ignore[attr-defined]
         lowered = _fit_and_predict.lower(views, items, chunk, split_jobs, keep_states)
     compiled = lowered.compile(_QUICK_TO_COMPILE if is_small else None)
 

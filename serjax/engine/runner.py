@@ -1,8 +1,9 @@
 """The one way to fit. Jobs are planned, grouped by the program that they can share, and run on all devices."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from typing import Any
 
 import jax
@@ -17,6 +18,8 @@ from serjax.errors import DivergedError
 from serjax.learners.pipeline import Pipeline, PipelineState
 from serjax.progress import progress
 from serjax.runtime import usable_cores
+
+_PROGRAMS_AHEAD = 6
 
 
 def run(
@@ -78,8 +81,11 @@ def _fit_all(jobs: dict[int, Job], hardware: Hardware, keep_states: bool) -> Ite
     try:
         on_host = {at: host.submit(fit_on_host, job) for at, job in jobs.items() if not job.learner.traceable}
         groups = _by_shape((at, job) for at, job in sorted(jobs.items()) if job.learner.traceable)
-        for compiling in [compiler.submit(compile_jobs, group, hardware, keep_states) for group in groups]:
-            for program in compiling.result():
+        started = (compiler.submit(compile_jobs, group, hardware, keep_states) for group in groups)
+        compiling = deque(islice(started, _PROGRAMS_AHEAD))
+        while compiling:
+            compiling.extend(islice(started, 1))
+            for program in compiling.popleft().result():
                 yield dict(zip(program.numbers, program.execute())), program.memory
         for at, fitting in on_host.items():
             yield {at: fitting.result()}, 0

@@ -1,3 +1,5 @@
+import gc
+from pathlib import Path
 from typing import ClassVar
 
 import jax
@@ -7,6 +9,7 @@ import pytest
 
 import serjax
 from serjax import Job, Task, run
+from serjax.engine import program
 from serjax.engine.checkpoint import Checkpoint
 from tests.toys import blobs
 
@@ -121,3 +124,26 @@ def test_only_unfinished_or_damaged_parts_are_run_again(tmp_path, monkeypatch):
     assert not Checkpoint(tmp_path, "b").load()
     np.testing.assert_array_equal([o.scores for o in run(jobs, checkpoint=checkpoint)], [o.scores for o in expected])
     assert len(list(tmp_path.iterdir())) == 4
+
+
+class Shifted(serjax.Learner):
+    by: int = serjax.static(0)
+
+    def fit(self, key, data):
+        return data.mass.T @ data.x, {}
+
+    def predict(self, state, x):
+        return x @ state.T + self.by
+
+
+@pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="counts Linux's memory mappings")
+def test_a_long_study_does_not_keep_every_program(monkeypatch):
+    def mappings_after(shifts):
+        serjax.run([serjax.Job(Shifted(by), serjax.Task(blobs(), np.arange(4))) for by in shifts])
+        gc.collect()
+        return len(Path("/proc/self/maps").read_text().splitlines())
+
+    monkeypatch.setattr(program, "_MOST_PROGRAMS_KEPT", 10**6)
+    before, all_kept = mappings_after(range(4)), mappings_after(range(4, 12))
+    monkeypatch.setattr(program, "_MOST_PROGRAMS_KEPT", 4)
+    assert before < all_kept and mappings_after(range(12, 28)) < all_kept
