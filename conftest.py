@@ -19,7 +19,10 @@ serjax.configure(cpu_devices=3, verbose=False)
 
 
 # These folders' tests are of logic on toy data, and spend most of their time compiling.
-_UNOPTIMISED = ("tests/learners", "tests/engine", "tests/models", "tests/studies", "tests/reports", "serjax")
+_UNOPTIMISED = (
+    *("tests/learners", "tests/engine", "tests/models", "tests/studies"),
+    *("tests/reports", "tests/cli", "serjax"),
+)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -29,11 +32,15 @@ def compiled_programs(request):
 
     from serjax.engine import program
 
-    is_quick = request.node.nodeid.startswith(_UNOPTIMISED)
+    # Unoptimised features differ in their last digits from those of other processes, so they are cached apart.
+    is_quick = request.node.nodeid.startswith(_UNOPTIMISED) and "test_processes" not in request.node.nodeid
     jax.config.update("jax_disable_most_optimizations", is_quick)
     with pytest.MonkeyPatch.context() as patch:
         if is_quick:
-            patch.setattr(program, "_QUICK_TO_COMPILE", {})
+            patch.setenv("SERJAX_CACHE", str(Path(os.environ["SERJAX_CACHE"], "unoptimised")))
+            # The older code generator is quicker to compile, but other releases may not have it.
+            older = {"xla_cpu_use_fusion_emitters": False} if jax.__version__.startswith("0.10.") else {}
+            patch.setattr(program, "_QUICK_TO_COMPILE", older)
         yield
     jax.clear_caches()
     gc.collect()
