@@ -2,12 +2,15 @@
 
 import gc
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
 from serjax.cli.parser import build_parser
 from serjax.errors import InputError, printable
+
+_INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -25,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(error)
     except KeyboardInterrupt:
         print("serjax: interrupted. Finished work is kept: run the command again to resume", file=sys.stderr)
-        return 130
+        return _INTERRUPTED
     except OSError as error:
         # Python would otherwise try once more to write what is left, and complain.
         with suppress(OSError):
@@ -49,5 +52,9 @@ def run() -> None:
     encoding = None if sys.stdout.isatty() else "utf-8"
     sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")  # type: ignore[union-attr]
     status = main()
+    if status == _INTERRUPTED:
+        signal.signal(signal.SIGINT, lambda *_: os._exit(_INTERRUPTED))
+        # After a Ctrl-C within exec, as while a dataclass is built, `python -m` dies by the signal until the next exec.
+        exec("")
     gc.freeze()
     sys.exit(status)

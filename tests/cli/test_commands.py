@@ -170,6 +170,13 @@ def test_ctrl_c_during_extraction_gets_one_message(tmp_path, empty_cache, speake
         assert (process.returncode, process.stderr.read().splitlines()) == (130, [ANY])
 
 
+def test_ctrl_c_while_a_class_is_being_built_has_the_same_status(tmp_path):
+    script = "from serjax.cli import commands, run\ncommands.cache = lambda _: exec('raise KeyboardInterrupt')\nrun()"
+    (tmp_path / "stopped.py").write_text(script)
+    done = subprocess.run([sys.executable, "-m", "stopped", "cache"], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.splitlines()) == (130, [ANY])
+
+
 def test_a_truncated_compiled_program_heals(empty_cache):
     environment = {name: value for name, value in os.environ.items() if not name.startswith("JAX_")}
     script = "import serjax; serjax.configure(); import jax; print(jax.jit(lambda x: 2 * x)(21))"
