@@ -4,7 +4,10 @@ from .core.encoders.whisper import WhisperShape, whisper_embedding, whisper_stat
 from .core.models.ensemble import fit_ensemble, member_log_probs, out_of_fold_representation, representation
 from .core.models.mlp import Training, mlp_log_probs, train_mlp
 from .core.models.naive_bayes import fit_naive_bayes, naive_bayes_log_probs
-from .core.models.ridge import RidgeLayout, fit_ridge, ridge_scores
+from .core.models.ratings import rating_levels
+from .core.models.ridge import fit_ridge, ridge_scores
+from .core.models.ridge_folds import RidgeLayout
+from .core.models.ridge_regression import fit_ridge_regression, ridge_ratings
 from .core.models.svm import fit_svm, svm_margins, svm_scores
 from .core.normalization.equalisation import CSHEReference, cshe, cshe_enrolled, fit_cshe
 from .core.normalization.scaling import Scaling, fit_zscore, zscore_within
@@ -13,6 +16,7 @@ from .core.resampling.clustering import kmeans
 from .core.resampling.oversampling import smote, smote_count
 from .core.resampling.subsets import balanced_subsets, member_count, subsample, subset_size
 from .core.resampling.weights import inverse_frequency_weights, upsampling_weights
+from .core.scoring.agreement import ccc, ccc_loss, pearson, rmse
 from .core.scoring.bootstrap import bootstrap_ua
 from .core.scoring.calibration import calibration_error, fit_calibration, shift_prior
 from .core.scoring.fusion import fuse_avg, fuse_log, fuse_max
@@ -44,18 +48,21 @@ from .learners.bayes import NaiveBayes
 from .learners.checks import check_learner
 from .learners.contract import Learner, Normalizer, static
 from .learners.forest import RandomForest
+from .learners.levels import LevelRegressor
 from .learners.linear import LinearSVM
 from .learners.networks import MLP, Ensemble, SmoteMLP, Stacked
 from .learners.normalizers import CSHE, CorpusZScore, SpeakerZScore, ZScore
 from .learners.pipeline import Pipeline, Standardized
 from .learners.ransac import Ransac
-from .learners.ridge import KernelRidge
+from .learners.rated import Ratings
+from .learners.ridge import KernelRidge, RidgeRegressor
 from .learners.scikit import SklearnLearner
 from .learners.splits import speaker_splits
 from .learners.targets import Target
 from .learners.training_data import as_data
-from .models.estimators import BalancedEnsembleClassifier, CSHETransformer, StackedEnsembleClassifier
+from .models.estimators import BalancedEnsembleClassifier, CSHETransformer, RatingRegressor, StackedEnsembleClassifier
 from .models.model import Recognizer
+from .models.rater import Rater
 from .models.storage import load_model, save_model
 from .models.training import train
 from .reports.run_folder import load_results, save_results
@@ -102,6 +109,7 @@ __all__ = [
     "Job",
     "KernelRidge",
     "Learner",
+    "LevelRegressor",
     "LinearSVM",
     "NaiveBayes",
     "Normalizer",
@@ -110,9 +118,13 @@ __all__ = [
     "Pure",
     "RandomForest",
     "Ransac",
+    "Rater",
+    "RatingRegressor",
+    "Ratings",
     "Recognizer",
     "Results",
     "RidgeLayout",
+    "RidgeRegressor",
     "Scaling",
     "Scoring",
     "SklearnLearner",
@@ -135,6 +147,8 @@ __all__ = [
     "balanced_subsets",
     "bootstrap_ua",
     "calibration_error",
+    "ccc",
+    "ccc_loss",
     "change_gain",
     "change_speed",
     "check_learner",
@@ -159,6 +173,7 @@ __all__ = [
     "fit_ensemble",
     "fit_naive_bayes",
     "fit_ridge",
+    "fit_ridge_regression",
     "fit_svm",
     "fit_zscore",
     "format_results",
@@ -192,16 +207,20 @@ __all__ = [
     "naive_bayes_log_probs",
     "out_of_fold_representation",
     "pcm16",
+    "pearson",
     "pink_noise",
     "pitch_envelope",
     "prepare_signal",
+    "rating_levels",
     "read_audio",
     "recalls",
     "repeat",
     "representation",
     "reverberate",
+    "ridge_ratings",
     "ridge_scores",
     "rms_energy",
+    "rmse",
     "run",
     "save_features",
     "save_model",

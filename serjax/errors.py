@@ -30,3 +30,9 @@ def listing(items: Iterable[object], most: int = 8) -> str:
     names = [shortened(str(item), 120) for item in items]
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
+
+
+def listed(names: str | Iterable[str]) -> list[str]:
+    """Names, or those between the commas of one text, each once."""
+    given = names.split(",") if isinstance(names, str) else names
+    return list(dict.fromkeys(filter(None, (name.strip() for name in given))))

@@ -55,7 +55,7 @@ def _pooled_for_peers(folders: list[Path]) -> Path:
     return SCRATCH / "peer.npz"
 
 
-def _row(
+def against_peer(
     work: str, ours: list[object], peer: list[object], figures: tuple[str, str], times_ours: float = np.inf
 ) -> list[object]:
     """`figures` are patterns for the same UA in each side's output. A peer is stopped at `times_ours`."""
@@ -75,14 +75,16 @@ def _row(
 
 def ensemble() -> Table:
     figures, script = ("^ensemble-avg", "ensemble-avg random basic"), PEERS / "ensemble.py"
-    rows = [_row("CREMA-D voice", _VOICE, [script, _saved_for_peers("crema-d", "voice", "1051-1091"), 5], figures)]
+    rows = [
+        against_peer("CREMA-D voice", _VOICE, [script, _saved_for_peers("crema-d", "voice", "1051-1091"), 5], figures)
+    ]
     for work, options in (("the same, with `--out --no-report`", ["--no-report"]), ("the same, with `--out`", [])):
         runs = cold_and_warm("-m", "serjax", *_VOICE, "--out", SCRATCH / "run", "--overwrite", *options)
         rows.append([work, *runs, "", *(ratio(rows[0][3], run) for run in runs), ""])
     return [
         HEADER,
         *rows,
-        _row("EmoDB", ["ensemble", CORPORA / "emodb"], [script, _saved_for_peers("emodb"), 5], figures),
+        against_peer("EmoDB", ["ensemble", CORPORA / "emodb"], [script, _saved_for_peers("emodb"), 5], figures),
     ]
 
 
@@ -97,7 +99,7 @@ def cross_corpus() -> Table:
             ["cross-corpus", *folders, "--normalizations", "none"],
             [PEERS / "cross_corpus.py", _pooled_for_peers(folders), library],
         )
-        rows.append(_row(work, ours, peer, ("^svm pool", "arousal svm pool"), limit))
+        rows.append(against_peer(work, ours, peer, ("^svm pool", "arousal svm pool"), limit))
     return [HEADER, *rows]
 
 
@@ -108,7 +110,7 @@ def evaluate() -> Table:
             ["evaluate", CORPORA / name, "--features", "is09"],
             [PEERS / "recognizer.py", _saved_for_peers(name)],
         )
-        rows.append(_row(name, ours, peer, ("^per-clip", "per-clip")))
+        rows.append(against_peer(name, ours, peer, ("^per-clip", "per-clip")))
     return [HEADER, *rows]
 
 
@@ -116,7 +118,10 @@ def grid() -> Table:
     sets = ("is09", "egemaps", "whisper-tiny")
     ours = ["evaluate", *FOUR[:3], "--features", ",".join(sets), "--learners", "recognizer,svm,ensemble"]
     peer = [PEERS / "grid.py", *(_saved_for_peers(folder.name, features=name) for folder in FOUR[:3] for name in sets)]
-    return [HEADER, _row("27 cells in both modes", ours, peer, ("^recognizer", "emodb-is09 recognizer per-clip"))]
+    return [
+        HEADER,
+        against_peer("27 cells in both modes", ours, peer, ("^recognizer", "emodb-is09 recognizer per-clip")),
+    ]
 
 
 def _extract_afresh(folder: Path, features: str, programs: str) -> Run:

@@ -79,7 +79,7 @@ def few_speakers() -> Table:
         for dataset in (draw() for _ in range(8)):
             learners = (None, serjax.KernelRidge(calibrated=False))
             tuned, plain = (serjax.evaluate(dataset, modes=["per-clip"], learner=learner) for learner in learners)
-            confidence = 100 * tuned.cells["per-clip",].scores.max(axis=-1).mean()
+            confidence = 100 * next(iter(tuned.cells.values())).scores.max(axis=-1).mean()
             found.append((tuned.table["ua"][0], plain.table["ua"][0], confidence))
         rows.append([name, *(f"{mean:.1f}" for mean in np.mean(found, axis=0))])
     return rows

@@ -26,6 +26,8 @@ def _given(arguments: Namespace, names: str) -> dict[str, Any]:
 def _reading_options(arguments: Namespace) -> dict[str, Any]:
     pairs: dict[str, Any] = {"columns": dict(arguments.column), "merge": dict(arguments.merge)}
     pairs["labels"] = ",".join(arguments.labels) or None
+    pairs["scale"] = {name: ends for name, _, ends in (text.rpartition("=") for text in arguments.scale)}
+    pairs["ratings"] = getattr(arguments, "ratings", ())
     return (
         _given(arguments, "pattern drop keep assume_speakers metadata where")
         | pairs
@@ -106,7 +108,7 @@ def cross_corpus(arguments: Namespace) -> None:
     from serjax.studies.cross_corpus import check_early
 
     corpora = _corpora(arguments)
-    options = _given(arguments, "learners normalizations targets additions")
+    options = _given(arguments, "learners normalizations targets additions ratings")
     options["label_map"] = _label_map(arguments)
     check_early(corpora, **options)
 
@@ -161,7 +163,10 @@ def _recipe_options(arguments: Namespace) -> dict[str, Any]:
     from serjax.features.conditions import listed_copies
 
     options = {"target": arguments.target, "label_map": _label_map(arguments), "soft_labels": not arguments.hard_labels}
-    return options | {"augment": listed_copies(arguments.augment_with) or arguments.augment}
+    return options | {
+        "ratings": arguments.ratings,
+        "augment": listed_copies(arguments.augment_with) or arguments.augment,
+    }
 
 
 def evaluate(arguments: Namespace) -> None:
@@ -194,7 +199,8 @@ def score(arguments: Namespace) -> None:
 
     model = serjax.load_model(arguments.model)
     model = model.with_features(arguments.features) if arguments.features else model
-    corpora, options = _corpora(arguments), _given(arguments, "modes by importance")
+    options = _given(arguments, "modes by importance ratings")
+    corpora = _corpora(Namespace(**vars(arguments) | {"ratings": list(model.units)}))
     options |= {"conditions": listed_conditions(arguments.conditions), "label_map": _label_map(arguments)}
 
     def study() -> "Results":
@@ -205,15 +211,17 @@ def score(arguments: Namespace) -> None:
 
 
 def train(arguments: Namespace) -> None:
-    from serjax.learners.targets import find_target
-    from serjax.models.recipe import check_learner_name
+    from serjax.learners.rated import find_target
+    from serjax.models.recipe import describe_recipe
     from serjax.reports.recognizer import format_model
 
     _refuse_to_replace(arguments)
-    check_learner_name(arguments.learner)
-    corpora, options = _corpora(arguments), _recipe_options(arguments)
+    options = _recipe_options(arguments)
+    target = find_target(arguments.target, options["label_map"], arguments.ratings)
+    describe_recipe(arguments.learner, target)
+    corpora = _corpora(arguments)
     for corpus in corpora:
-        _ = find_target(arguments.target, options["label_map"]).labelled(corpus).labels, corpus.speakers
+        _ = target.outputs(target.labelled(corpus)), corpus.speakers
     model = serjax.train(*(_dataset(arguments, corpus) for corpus in corpora), learner=arguments.learner, **options)
     if host_share()[0] == 0:
         serjax.save_model(model, arguments.out)
@@ -235,7 +243,7 @@ def predict(arguments: Namespace) -> None:
         log.warning("this model was trained on synthetic audio")
     for line in table.attrs["skipped"]:
         log.warning("left out %s", printable(line))
-    sys.stdout.write(format_predictions(table, as_csv=not sys.stdout.isatty()))
+    sys.stdout.write(format_predictions(model, table, as_csv=not sys.stdout.isatty()))
 
 
 def compare(arguments: Namespace) -> None:

@@ -75,6 +75,13 @@ def _reading(parser: argparse.ArgumentParser) -> None:
     add("--drop", metavar="CLASS,...", help="leave these classes out", **_NAMES)
     add("--keep", metavar="CLASS,...", help="use only these classes", **_NAMES)
     add("--assume-speakers", choices=("each-clip", "one"), help="what to assume when speakers are unknown")
+    add(
+        "--scale",
+        metavar="[NAME=]LOW..HIGH",
+        help="the ends of the ratings' scale, or of one corpus's, one rating's or a CORPUS:RATING's. "
+        "Binary targets are split at its middle",
+        **_NAMES,
+    )
     add("--metadata", metavar="TABLE", help="further columns, joined by the table's file or speaker column")
     add(
         "--where",
@@ -143,7 +150,8 @@ def _ensemble(parser: argparse.ArgumentParser) -> None:
     _output(parser, seeds=5)
 
 
-def _label_map(parser: argparse.ArgumentParser) -> None:
+def _targets(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--ratings", metavar="COLUMN,...", help="columns of numbers, in place of classes", **_NAMES)
     parser.add_argument(
         "--map",
         action="append",
@@ -155,12 +163,12 @@ def _label_map(parser: argparse.ArgumentParser) -> None:
 
 def _cross_corpus(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("corpora", nargs="+", metavar="corpus", help=f"two or more, each {_CORPUS}")
-    _label_map(parser)
+    _targets(parser)
     add = parser.add_argument_group("the study").add_argument
     add(
         "--learners",
         type=_names,
-        help="from svm, rf, nb (the default), ridge (default too, except with emo_large), nb-exact, ensemble",
+        help="from svm, rf, nb (the default), ridge (default too, except with emo_large), nb-exact, mlp, ensemble",
     )
     add("--normalizations", type=_names, help="from none, corpus (the default two), speaker and cshe")
     add("--targets", type=_names, help="from arousal, valence (the default two) and category")
@@ -187,7 +195,7 @@ def _recipe(parser: argparse.ArgumentParser, several: bool = False) -> None:
     add("--hard-labels", action="store_true", help="ignore listeners' votes where the corpus has them")
     add("--augment", action="store_true", help="train on degraded copies too: in noise, in a room and by telephone")
     add("--augment-with", metavar="CONDITION,...", help="the same, with one copy under each of these", **_NAMES)
-    _label_map(parser)
+    _targets(parser)
     _features(parser, "whisper-base", several)
 
 
@@ -202,7 +210,7 @@ def _questions(parser: argparse.ArgumentParser) -> None:
         "reverb:SECONDS, speed:FACTOR, gain:DB, or several joined by +",
         **_NAMES,
     )
-    add("--importance", action="store_true", help="the UA lost by permuting each layer or group of features")
+    add("--importance", action="store_true", help="what is lost by permuting each layer or group of features")
 
 
 def _evaluate(parser: argparse.ArgumentParser) -> None:
@@ -218,7 +226,7 @@ def _evaluate(parser: argparse.ArgumentParser) -> None:
     )
     add("--also-train-on", metavar="CORPUS,...", help="add these to each fold's training", action="append", default=[])
     add("--hold-out", metavar="COLUMN", help="keep its values unseen as the speakers are, as in sentence")
-    add("--learning-curve", action="store_true", help="UA with 2, 4, 8, ... training speakers too")
+    add("--learning-curve", action="store_true", help="the figure with 2, 4, 8, ... training speakers too")
     _questions(parser)
     _recipe(parser, several=True)
     _splitting(parser)
@@ -231,7 +239,7 @@ def _score(parser: argparse.ArgumentParser) -> None:
     add("corpora", nargs="+", metavar="corpus", help=f"one or more, each {_CORPUS}")
     add("--features", help="where the model's feature set is on this machine, such as a Whisper folder")
     add("--skip-unreadable", action="store_true", help="leave out clips that cannot be read, and record them")
-    _label_map(parser)
+    _targets(parser)
     _questions(parser)
     _reading(parser)
     _output(parser)

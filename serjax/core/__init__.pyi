@@ -3,7 +3,10 @@ from .encoders.whisper import WhisperShape, whisper_embedding, whisper_states
 from .models.ensemble import fit_ensemble, member_log_probs, out_of_fold_representation, representation
 from .models.mlp import Training, mlp_log_probs, train_mlp
 from .models.naive_bayes import fit_naive_bayes, naive_bayes_log_probs
-from .models.ridge import RidgeLayout, fit_ridge, ridge_scores
+from .models.ratings import rating_levels
+from .models.ridge import fit_ridge, ridge_scores
+from .models.ridge_folds import RidgeLayout
+from .models.ridge_regression import fit_ridge_regression, ridge_ratings
 from .models.svm import fit_svm, svm_margins, svm_scores
 from .normalization.equalisation import CSHEReference, cshe, cshe_enrolled, fit_cshe
 from .normalization.scaling import fit_zscore, zscore_within
@@ -12,6 +15,7 @@ from .resampling.clustering import kmeans
 from .resampling.oversampling import smote, smote_count
 from .resampling.subsets import balanced_subsets, member_count, subsample, subset_size
 from .resampling.weights import inverse_frequency_weights, upsampling_weights
+from .scoring.agreement import ccc, ccc_loss, pearson, rmse
 from .scoring.bootstrap import bootstrap_ua
 from .scoring.calibration import calibration_error, fit_calibration, shift_prior
 from .scoring.fusion import fuse_avg, fuse_log, fuse_max
@@ -39,6 +43,8 @@ __all__ = [
     "balanced_subsets",
     "bootstrap_ua",
     "calibration_error",
+    "ccc",
+    "ccc_loss",
     "change_gain",
     "change_speed",
     "confidence_vote",
@@ -55,6 +61,7 @@ __all__ = [
     "fit_ensemble",
     "fit_naive_bayes",
     "fit_ridge",
+    "fit_ridge_regression",
     "fit_svm",
     "fit_zscore",
     "frame_pitch",
@@ -81,13 +88,17 @@ __all__ = [
     "naive_bayes_log_probs",
     "out_of_fold_representation",
     "pcm16",
+    "pearson",
     "pink_noise",
     "pitch_envelope",
+    "rating_levels",
     "recalls",
     "representation",
     "reverberate",
+    "ridge_ratings",
     "ridge_scores",
     "rms_energy",
+    "rmse",
     "sharded",
     "shift_prior",
     "similarity_weights",

@@ -15,7 +15,8 @@ class Data(NamedTuple):
 
     Attributes:
         x: Features.
-        targets: A distribution over classes for each clip. Hard labels are one-hot.
+        targets: A distribution over classes for each clip, which is one-hot for a hard label. For a regressor, each
+            clip's ratings, with NaN for those that it lacks.
         mask: True for the rows to learn from. The others are padding or test clips, and change nothing.
         speakers: An integer for each speaker. Whatever splits the data while fitting splits by these.
         corpora: Each clip's corpus, numbered from 0, where there are several. A learner may ignore it.

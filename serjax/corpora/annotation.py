@@ -28,7 +28,7 @@ def typed_roles(annotation: Mapping[str, list[str]], place: Callable[[int], str]
                 raise InputError(f"{place(cells.index(''))}: the file is empty")
             clips[role] = [cell.replace("\\", "/") for cell in cells]
         elif role in DIMENSIONS:
-            clips[role] = to_numbers(role, cells, place, delimiter)
+            clips[role] = to_numbers(role, cells, place, delimiter, signed=True)
         elif role.startswith(VOTES):
             clips[role] = np.nan_to_num(to_numbers(role, cells, place, delimiter))
         elif role in ("split", "fold"):
@@ -47,9 +47,14 @@ def _codes(cells: list[str]) -> list[str]:
 
 
 def to_numbers(
-    role: str, cells: list[str], place: Callable[[int], str], delimiter: str, parse: Callable[[str], float] = to_number
+    role: str,
+    cells: list[str],
+    place: Callable[[int], str],
+    delimiter: str,
+    parse: Callable[[str], float] = to_number,
+    signed: bool = False,
 ) -> np.ndarray:
-    """A column of numbers, with NaN for what is missing. Only ratings may be negative."""
+    """A column of numbers, with NaN for what is missing."""
     doubtful = doubtful_number(cells, delimiter)
     if doubtful is not None:
         raise InputError(
@@ -62,7 +67,7 @@ def to_numbers(
             numbers[at] = np.nan if is_missing(cell) else parse(cell)
         except ValueError:
             raise InputError(f"{place(at)}: the {role} is {cell!r}, which is not a number") from None
-    if len(wrong := np.flatnonzero(np.isinf(numbers) | ((numbers < 0) & (role not in DIMENSIONS)))):
+    if len(wrong := np.flatnonzero(np.isinf(numbers) | ((numbers < 0) & (not signed)))):
         raise InputError(f"{place(wrong[0])}: the {role} cannot be {cells[wrong[0]]}")
     return numbers
 

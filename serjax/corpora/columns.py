@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from serjax.corpora.corpus import VOTES
+from serjax.corpora.corpus import DIMENSIONS, VOTES
 from serjax.errors import InputError, listing
 
 # A column with the role's own name wins. Otherwise exactly one of the other names may be present.
@@ -31,11 +31,13 @@ class Wanted:
         roles: The column for a role. An empty name or `none` says that no column has that role.
         features: Exactly the feature columns, as names with `*` for any text.
         known_features: Names that are features wherever they appear, such as a model's.
+        ratings: Columns that are to be learnt, and so are neither features nor classes.
     """
 
     roles: Mapping[str, str] = field(default_factory=dict)
     features: Sequence[str] = ()
     known_features: Collection[str] = ()
+    ratings: Collection[str] = ()
 
     def __post_init__(self) -> None:
         if unknown := [role for role in self.roles if role not in ROLES and not role.startswith(VOTES)]:
@@ -49,7 +51,10 @@ class Wanted:
 
     def has_role(self, name: str) -> bool:
         """Whether a column of this name plays a role, or could."""
-        return _singular(name) in _ALL_NAMES or squash(name) in map(squash, self.named.values())
+        return _singular(name) in _ALL_NAMES or squash(name) in map(squash, (*self.named.values(), *self.ratings))
+
+    def is_rating(self, name: str) -> bool:
+        return squash(name) in map(squash, self.ratings)
 
 
 def squash(name: str) -> str:
@@ -84,7 +89,8 @@ def find_roles(header: Sequence[str], wanted: Wanted, source: str, unused: Colle
     free = {at: name for at, name in enumerate(header) if at not in roles.values() and at not in unused}
     for role in _OTHER_NAMES:
         own = [at for at, name in free.items() if squash(name) == role]
-        found = own or [at for at, name in free.items() if could_be(role, name)]
+        own = [at for at in own if role in DIMENSIONS or not wanted.is_rating(free[at])]
+        found = own or [at for at, name in free.items() if could_be(role, name) and not wanted.is_rating(name)]
         if found and role not in wanted.roles:
             roles[role] = only_one(found, role, header, source)
     for at, name in free.items():

@@ -9,7 +9,7 @@ import pandas as pd
 
 from serjax.errors import InputError
 
-VOTES = "votes_"
+VOTES, RATED = "votes_", "rated_"
 DIMENSIONS = ("arousal", "valence")
 COPY_OF, FEATURE_SET = "copy_of", "feature_set"
 
@@ -43,6 +43,7 @@ class Corpus:
         synthetic: Whether the audio was synthesised, so that figures from it say nothing about speech.
         origin: The arguments with which `load_corpus` read it.
         doubt: Why the source's own features cannot be used. It is no error until they are asked for.
+        scales: The stated ends of each rating's scale. Those under the empty name are of every other rating.
     """
 
     name: str
@@ -52,6 +53,7 @@ class Corpus:
     synthetic: bool = False
     origin: dict[str, Any] = field(default_factory=dict)
     doubt: str = ""
+    scales: dict[str, tuple[float, float]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.clips)
@@ -71,7 +73,11 @@ class Corpus:
         """Each clip's class, as text. It is empty for a clip that has none."""
         if "label" not in self.clips:
             continuous = [name for name in DIMENSIONS if name in self.clips]
-            remedy = f"--target {continuous[0]}" if continuous else "a label column, --labels FILE or --pattern"
+            remedy = (
+                f"--ratings {continuous[0]} or --target {continuous[0]}"
+                if continuous
+                else "a label column, --labels FILE, --pattern or --ratings"
+            )
             raise InputError(f"{self.name}: there are no class labels. Give {remedy}")
         return self.clips["label"].to_numpy(str)
 

@@ -31,10 +31,11 @@ class _Table:
 
     frame: pd.DataFrame
     split: str
+    has_ratings: bool
 
     @property
     def is_labelled(self) -> bool:
-        return bool({"label", *DIMENSIONS} & set(self.frame))
+        return self.has_ratings or bool({"label", *DIMENSIONS} & set(self.frame))
 
 
 def is_database(source: str) -> bool:
@@ -102,7 +103,10 @@ def _read_table(root: Path, name: str, header: Mapping[str, Any], wanted: Wanted
     names = [column for column in frame if column not in _INDEX]
     roles = {role: own for role, own in wanted.roles.items() if squash(own) in ("", "none", *map(squash, names))}
     roles |= {role: "" for role in wanted.roles if role not in roles}
-    role_of = {at: role for role, at in find_roles(names, Wanted(roles), f"{root}, table {name}").items()}
+    role_of = {
+        at: role
+        for role, at in find_roles(names, Wanted(roles, ratings=wanted.ratings), f"{root}, table {name}").items()
+    }
     columns = {}
     for at, column in enumerate(names):
         scheme = ((description.get("columns") or {}).get(column) or {}).get("scheme_id")
@@ -115,7 +119,8 @@ def _read_table(root: Path, name: str, header: Mapping[str, Any], wanted: Wanted
         cells = [words.get(cell, cell) if cell.isdigit() else cell for cell in spell(frame[column].astype(object))]
         columns[role_of.get(at, f"original_{column}" if is_role(column) else column)] = [c or None for c in cells]
     split = ((header.get("splits") or {}).get(description.get("split_id")) or {}).get("type")
-    return _Table(pd.DataFrame(index | columns), split if split in ("train", "dev", "test") else "")
+    split = split if split in ("train", "dev", "test") else ""
+    return _Table(pd.DataFrame(index | columns), split, any(map(wanted.is_rating, names)))
 
 
 def _family(name: str, table: _Table) -> str:

@@ -10,6 +10,7 @@ from serjax.corpora.cells import from_text, is_missing, is_number, to_number
 from serjax.corpora.columns import Wanted, find_roles
 from serjax.corpora.corpus import DIMENSIONS, VOTES, Corpus
 from serjax.corpora.labels import canonical
+from serjax.corpora.ratings import rating_of, scale_of
 from serjax.corpora.text_rows import open_rows
 from serjax.errors import InputError, listing
 
@@ -27,19 +28,21 @@ BUILT_IN = {label: signs for signs, labels in _QUADRANTS.items() for label in la
 def binary_labels(corpus: Corpus, dimension: str, label_map: Mapping[str, str] | None = None) -> np.ndarray:
     """`negative` or `positive` for each clip, and an empty label for a clip that has none.
 
-    Continuous ratings are split at zero, and zero is positive. Categories go through the built-in map, to which
-    `label_map` adds entries such as `{"excited": "++"}`: the sign of arousal, then that of valence.
+    Continuous ratings are split at the middle of their stated scale, or else at zero, and the middle is positive.
+    Categories go through the built-in map, to which `label_map` adds entries such as `{"excited": "++"}`: the sign of
+    arousal, then that of valence.
     """
     if dimension not in DIMENSIONS:
         raise InputError(f"the target is {dimension!r}, but it must be arousal or valence")
     if dimension in corpus.clips:
-        ratings = corpus.clips[dimension].to_numpy()
-        if np.nanmin(ratings) >= 0:
+        ratings, middle = rating_of(corpus, dimension), _middle(corpus, dimension)
+        if np.nanmin(ratings) >= 0 and not scale_of(corpus, dimension):
             raise InputError(
                 f"{corpus.name}: no {dimension} is below zero, where ratings are split. They run from "
-                f"{np.nanmin(ratings):g} to {np.nanmax(ratings):g}: subtract the middle of the scale"
+                f"{np.nanmin(ratings):g} to {np.nanmax(ratings):g}. Give --scale LOW..HIGH to split them at its "
+                f"middle, or --ratings {dimension} to learn the numbers"
             )
-        return np.where(np.isnan(ratings), "", np.where(ratings < 0, *POLES))
+        return np.where(np.isnan(ratings), "", np.where(ratings < middle, *POLES))
     signs = BUILT_IN | {canonical(label): _signs(label, text) for label, text in (label_map or {}).items()}
     unmapped = [label for label in corpus.classes if canonical(label) not in signs]
     if unmapped:
@@ -52,6 +55,10 @@ def binary_labels(corpus: Corpus, dimension: str, label_map: Mapping[str, str] |
     return np.array([poles.get(label, "") for label in corpus.labels.tolist()])
 
 
+def _middle(corpus: Corpus, dimension: str) -> float:
+    return sum(scale_of(corpus, dimension) or ()) / 2
+
+
 def with_dimension(corpus: Corpus, dimension: str, label_map: Mapping[str, str] | None = None) -> Corpus:
     """The corpus with binary arousal or valence as its labels."""
     labels = binary_labels(corpus, dimension, label_map)
@@ -61,7 +68,7 @@ def with_dimension(corpus: Corpus, dimension: str, label_map: Mapping[str, str] 
 
 def describe_mapping(corpus: Corpus, dimension: str, poles: np.ndarray) -> str:
     if dimension in corpus.clips:
-        return f"{corpus.name} {dimension}: ratings split at zero."
+        return f"{corpus.name} {dimension}: ratings split at {_middle(corpus, dimension):g}."
     sides = (f"{pole} = {', '.join(np.unique(corpus.labels[poles == pole])) or 'none'}" for pole in POLES)
     return f"{corpus.name} {dimension}: {'; '.join(sides)}."
 

@@ -20,7 +20,7 @@ _ACOUSTIC = re.compile(
     r"mfcc|lfcc|chroma|tonnetz|contrast|formant|(^|[\W_])(mel|lpcc?|plp|lsp|feat(ure)?s?|emb\w*)[\W_#]"
 )
 _ANONYMOUS = re.compile(r"(f|x|v|z|pc|dim|col)?[\W_]*#")
-_OPINIONS = r"vote|rating|rater|annotator|annotation|annot|judge|listener|evaluator|labell?er|coder"
+_OPINIONS = r"vote|rated|rating|rater|annotator|annotation|annot|judge|listener|evaluator|labell?er|coder"
 _ANNOTATION = (
     rf"{_OPINIONS}|speaker|spk|actor|subject|label|class|emotion|emo|target|fold|split|session|agreement|confidence"
     r"|arousal|valence|activation|dominance|val|act|dom|age|gender|sex|id|time|timestamp"

@@ -13,10 +13,11 @@ from serjax.corpora.labels import choose_classes, unify_spellings, without_missi
 from serjax.corpora.layouts import LABEL_SETS, LAYOUTS, MEDIA_SUFFIXES, Folder
 from serjax.corpora.metadata import filtered, with_metadata
 from serjax.corpora.patterns import apply_pattern, label_by_folder
+from serjax.corpora.ratings import Scales, with_scales
 from serjax.corpora.speakers import resolve_speakers
 from serjax.corpora.synthetic import MARKER
 from serjax.corpora.tables import read_table
-from serjax.errors import InputError, listing
+from serjax.errors import InputError, listed, listing
 from serjax.files import PathLike
 
 
@@ -33,6 +34,8 @@ def load_corpus(
     assume_speakers: str | None = None,
     metadata: PathLike | None = None,
     where: str | Sequence[str] = (),
+    ratings: str | Sequence[str] = (),
+    scale: Scales | None = None,
 ) -> Corpus:
     """Reads a folder, a manifest, a feature table, an audformat database or `audb:NAME`. No audio is decoded.
 
@@ -49,11 +52,14 @@ def load_corpus(
         assume_speakers: Where speakers are unknown, `each-clip` if every clip has its own, or `one`.
         metadata: A table whose columns are joined to the clips, by file or else by speaker.
         where: Tests that each clip must meet, such as `["sex=female", "age>=30"]`.
+        ratings: Columns of a table that are to be learnt, if they might be taken for features or classes.
+        scale: The ends of the ratings' scale, such as `(1, 7)`, or those of each rating by its name.
     """
-    wanted, classes = Wanted(columns or {}, feature_columns), [*(merge or ()), *keep]
+    wanted, classes = Wanted(columns or {}, feature_columns, ratings=listed(ratings)), [*(merge or ()), *keep]
     corpus = read_corpus(source, os.fspath(labels) if labels else None, pattern, wanted, assume_speakers, classes)
     corpus = choose_classes(corpus, merge or {}, drop, keep)
-    return filtered(with_metadata(corpus, Path(metadata)) if metadata else corpus, where)
+    corpus = with_metadata(corpus, Path(metadata)) if metadata else corpus
+    return filtered(with_scales([corpus], scale)[0], where)
 
 
 def read_corpus(
@@ -85,7 +91,7 @@ def read_corpus(
     corpus = resolve_speakers(apply_pattern(corpus, pattern) if pattern else corpus, assume_speakers)
     labels = _absolute(labels) if labels and corpus.table is not None else labels
     options = {"labels": labels, "pattern": pattern, "assume_speakers": assume_speakers}
-    choices = {"columns": dict(wanted.roles), "feature_columns": list(wanted.features)}
+    choices = {"columns": dict(wanted.roles), "feature_columns": list(wanted.features), "ratings": list(wanted.ratings)}
     origin = {"source": _absolute(source), **{name: value for name, value in (options | choices).items() if value}}
     return replace(unify_spellings(without_missing_labels(corpus, classes)), origin=origin)
 

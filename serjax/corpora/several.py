@@ -10,6 +10,7 @@ from serjax.corpora.labels import canonical, choose_classes, reads_as_missing
 from serjax.corpora.layouts import LAYOUTS
 from serjax.corpora.load import read_corpus
 from serjax.corpora.metadata import filtered, with_metadata
+from serjax.corpora.ratings import Scales, with_scales
 from serjax.errors import InputError, listing
 from serjax.files import PathLike
 
@@ -27,9 +28,11 @@ def load_corpora(
     assume_speakers: str | None = None,
     metadata: PathLike | None = None,
     where: Sequence[str] = (),
+    ratings: Sequence[str] = (),
+    scale: Scales | None = None,
 ) -> list[Corpus]:
     """Several corpora with `load_corpus`'s options. Each label set and class applies to the corpora that have it."""
-    wanted, merge, several = Wanted(columns or {}, feature_columns), merge or {}, len(sources) > 1
+    wanted, merge, several = Wanted(columns or {}, feature_columns, ratings=ratings), merge or {}, len(sources) > 1
     corpora = [read_corpus(s, labels, pattern, wanted, assume_speakers, [*merge, *keep], several) for s in sources]
     corpora = (
         _with_classes(corpora, labels, merge, drop, keep)
@@ -40,7 +43,7 @@ def load_corpora(
         corpora = [with_metadata(corpus, Path(metadata), several) for corpus in corpora]
         if not any("metadata" in corpus.origin for corpus in corpora):
             raise InputError(f"{metadata}: its column corpus names none of {listing(c.name for c in corpora)}")
-    return [filtered(corpus, where) for corpus in corpora]
+    return [filtered(corpus, where) for corpus in with_scales(corpora, scale)]
 
 
 def _with_classes(

@@ -50,7 +50,8 @@ def read_table(path: Path, wanted: Wanted, use_features: bool = True) -> Corpus:
     metadata = _metadata(sheet, used, disguised)
     columns = tuple(np.delete(np.array(sheet.columns, object), disguised))
     has_audio = not nameless and locator.finds_any(files)
-    doubt = "" if is_named or sheet.is_matrix else doubt_about(metadata, columns, has_audio)
+    unexplained = metadata[[name for name in metadata if not wanted.is_rating(name)]]
+    doubt = "" if is_named or sheet.is_matrix else doubt_about(unexplained, columns, has_audio)
     if nameless and not columns:
         raise InputError(f"{path}: {_NOTHING_TO_READ}")
     doubt = (f"{path}: {doubt}" if doubt else sheet.flaw) if use_features else ""
@@ -59,7 +60,8 @@ def read_table(path: Path, wanted: Wanted, use_features: bool = True) -> Corpus:
     if has_audio or not (columns or doubt):
         clips["path"] = [locator.path(file) for file in files]
     name = os.path.basename(locator.folder) if path.stem.casefold() in _GENERIC_STEMS else path.stem
-    corpus = Corpus(name, _with_votes(pd.concat([clips, metadata], axis=1)), doubt=doubt)
+    clips = pd.concat([clips, metadata], axis=1)
+    corpus = Corpus(name, clips if wanted.ratings else _with_votes(clips), doubt=doubt)
     if columns and use_features and not doubt:
         note = f"{path.name}: {len(columns)} columns are features."
         note += f" Not features, and kept as metadata: {listing(metadata, 30)}." * bool(len(metadata.columns))

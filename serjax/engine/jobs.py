@@ -32,8 +32,8 @@ class Task:
 
     @cached_property
     def present(self) -> np.ndarray:
-        """The classes that have training clips."""
-        return np.flatnonzero(self._mass.sum(axis=0) > 0)
+        """The columns of the targets that the training clips use."""
+        return np.flatnonzero(self._mass.any(axis=0))
 
     @property
     def _mass(self) -> np.ndarray:

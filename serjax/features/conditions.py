@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from serjax.errors import InputError
+from serjax.errors import InputError, listed
 
 CLEAN = "clean"
 # Three copies: slower in noise, faster in a room, and down a line.
@@ -31,6 +31,9 @@ _KINDS = {
 }
 
 
+_JOINT = re.compile(rf"\+(?=(?:{'|'.join(_KINDS)})\b)")
+
+
 class Step(NamedTuple):
     """One degradation. Each clip draws its own amount from `low` to `high`. `folder` holds recordings of noise."""
 
@@ -46,7 +49,7 @@ def parse_condition(condition: str) -> tuple[Step, ...]:
     >>> parse_condition("gain:+6+noise:5..20")[1]
     Step(kind='noise', low=5.0, high=20.0, folder='')
     """
-    steps = tuple(map(_step, re.split(rf"\+(?=(?:{'|'.join(_KINDS)})\b)", condition)))
+    steps = tuple(map(_step, _JOINT.split(condition)))
     if sum(step.kind == "speed" for step in steps) > 1:
         raise InputError(f"the condition {condition!r} changes the speed twice")
     return steps
@@ -72,8 +75,7 @@ def _step(text: str) -> Step:
 
 def listed_conditions(conditions: str | Sequence[str]) -> list[str]:
     """Checked, each once, and without `clean`, which is always tested."""
-    names = conditions.split(",") if isinstance(conditions, str) else conditions
-    found = [name for name in dict.fromkeys(name.strip() for name in names) if name != CLEAN]
+    found = [name for name in listed(conditions) if name != CLEAN]
     for name in found:
         parse_condition(name)
     return found
@@ -86,3 +88,12 @@ def listed_copies(augment: bool | str | Sequence[str]) -> list[str]:
 
 def needs_voices(condition: str) -> bool:
     return any(step.kind == "babble" for step in parse_condition(condition))
+
+
+def without_paths(condition: str) -> str:
+    """For a model's record, which gets passed on.
+
+    >>> without_paths("white:5:/home/anna/cafe+telephone")
+    'white:5:recorded+telephone'
+    """
+    return "+".join(re.sub(r"^([^:]*:[^:]*):.*", r"\1:recorded", step) for step in _JOINT.split(condition))

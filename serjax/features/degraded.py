@@ -10,7 +10,7 @@ import numpy as np
 from serjax.corpora.layouts import Folder
 from serjax.errors import InputError
 from serjax.features.cache import digest, file_digest
-from serjax.features.conditions import Step, parse_condition
+from serjax.features.conditions import Step, needs_voices, parse_condition
 from serjax.features.extract import Dataset, clips_of, extract
 from serjax.features.extractor import Clip, Extractor
 
@@ -80,7 +80,7 @@ def degraded_features(dataset: Dataset, condition: str, voices: Sequence[Dataset
     if dataset.audio["seconds"].max() > LONGEST_SECONDS:
         raise InputError(f"{name}: clips over {LONGEST_SECONDS // 60} minutes cannot be degraded. List their segments")
     degradation = Degradation(steps)
-    if any(step.kind == "babble" for step in steps):
+    if needs_voices(condition):
         heard = {
             record["digest"].tobytes(): clip
             for other in voices

@@ -25,7 +25,7 @@ class Enlarged(NamedTuple):
     def trained_on(self, train: np.ndarray) -> Data:
         """These clips with their copies and the other corpora, and no other label in reach."""
         mask = np.where(self.source < 0, self.data.mask, train[self.source])
-        return self.data._replace(mask=mask, targets=self.data.targets * mask[:, None])
+        return self.data._replace(mask=mask, targets=np.where(mask[:, None], self.data.targets, 0))
 
     def with_copies(self, dataset: Dataset, conditions: Sequence[str], rows: np.ndarray) -> "Enlarged":
         """A copy of these rows under each condition."""

@@ -6,6 +6,7 @@ import jax
 import numpy as np
 
 from serjax.core.data import Data
+from serjax.core.scoring.agreement import ccc
 from serjax.learners.contract import Learner
 from serjax.learners.pipeline import Pipeline
 
@@ -19,6 +20,8 @@ def check_learner(learner: Learner) -> None:
     >>> check_learner(LinearSVM())
     """
     data, test = _problem((90, 0, 40, 30), 0), _problem((30, 0, 30, 30), 1)
+    if learner.regresses:
+        data, test = _rated(data), _rated(test)
     data, pipeline = data._replace(mask=np.arange(len(data.x)) % 4 > 0), Pipeline((), learner)
 
     def require(holds: object, rule: str) -> None:
@@ -36,8 +39,12 @@ def check_learner(learner: Learner) -> None:
     found = scores()
     require(found.shape == (len(test.x), data.classes), "scores have a column for each class, even an absent one")
     require(not np.isnan(found).any(), "scores are numbers, even for a class without clips")
-    require(_ABSENT not in found.argmax(axis=1), "a class without clips never wins")
-    require((found.argmax(axis=1) == test.labels).mean() > 0.85, "it learns classes that lie far apart")
+    if learner.regresses:
+        fit = ccc(test.targets, found, ~np.isnan(test.targets))
+        require(fit.min() > 0.7, "it answers in each rating's own units, also where some are missing")
+    else:
+        require(_ABSENT not in found.argmax(axis=1), "a class without clips never wins")
+        require((found.argmax(axis=1) == test.labels).mean() > 0.85, "it learns classes that lie far apart")
     if learner.log_probabilities:
         require(np.allclose(np.exp(found).sum(axis=1), 1, atol=1e-5), "log-probabilities add up to one")
     if not learner.random:
@@ -61,3 +68,10 @@ def _problem(counts: tuple[int, ...], seed: int) -> Data:
     x = (centres[labels] + rng.normal(size=(len(labels), _FEATURES))).astype(np.float32)
     speakers = np.arange(len(x), dtype=np.int32) % 7
     return Data(x, np.eye(len(counts), dtype=np.float32)[labels], np.ones(len(x), bool), speakers)
+
+
+def _rated(data: Data) -> Data:
+    """Two ratings of each class, on scales of their own. Every fifth clip lacks the second."""
+    ratings = data.targets @ np.array([[1, -20], [0, 0], [4, -60], [7, -40]], np.float32)
+    ratings[::5, 1] = np.nan
+    return data._replace(targets=ratings)

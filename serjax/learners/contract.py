@@ -8,6 +8,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 
 from serjax.core.arrays import AnyArray
 from serjax.core.data import Data
+from serjax.errors import InputError
 
 UNPLANNED = "call learner.plan(data) outside jit first: some of its sizes depend on the data"
 
@@ -18,9 +19,9 @@ def static(default: Any) -> Any:
 
 
 class Learner(struct.PyTreeNode):
-    """A classifier's settings. A subclass is a frozen dataclass and a pytree, and `check_learner` tests one.
+    """A classifier's or a regressor's settings. A subclass is a frozen dataclass and a pytree.
 
-    Masked rows must change nothing, and a class without clips must keep its column of scores.
+    Masked rows must change nothing, and a class without clips keeps its column of scores. `check_learner` tests one.
 
     Attributes:
         traceable: Whether `fit` and `predict` work under `jit` and `vmap`. If not, they get NumPy arrays.
@@ -29,7 +30,8 @@ class Learner(struct.PyTreeNode):
         needs_scaling: Whether studies and `train` put a z-score before it, where no normaliser has scaled the features.
         plan_reads_labels: If not, one plan serves every labelling of the same clips.
         has_members: Whether one fit can be split among devices, as `fit_ensemble`'s is.
-        votes_by_confidence: Whether a vote among such models averages their probabilities, rather than counting heads.
+        votes_by_confidence: Whether a vote among such models averages their scores, rather than counting heads.
+        regresses: Whether its targets and scores are ratings, in their own units. A target that is NaN is missing.
     """
 
     traceable: ClassVar[bool] = True
@@ -38,7 +40,8 @@ class Learner(struct.PyTreeNode):
     needs_scaling: ClassVar[bool] = True
     plan_reads_labels: ClassVar[bool] = True
     has_members: ClassVar[bool] = False
-    votes_by_confidence: ClassVar[bool] = False
+    votes_by_confidence: ClassVar[Any] = property(lambda learner: learner.regresses)
+    regresses: ClassVar[bool] = False
 
     def plan(self, data: Data) -> Self:
         """This learner with whatever must be worked out on the host, such as sizes that depend on the labels.
@@ -52,8 +55,16 @@ class Learner(struct.PyTreeNode):
         raise NotImplementedError
 
     def predict(self, state: PyTree, x: Float[AnyArray, "clips features"]) -> Any:
-        """Scores shaped `(clips, classes)`. A clip's scores do not depend on the other clips."""
+        """Scores shaped `(clips, classes)`, or ratings. A clip's scores do not depend on the other clips."""
         raise NotImplementedError
+
+    def as_regressor(self) -> "Learner":
+        """What stands for this learner where ratings are asked for: by default, its `LevelRegressor`."""
+        from serjax.learners.levels import LevelRegressor
+
+        if not self.regresses and not self.log_probabilities:
+            raise InputError(f"{self.describe()} does not learn ratings. Use recognizer, ridge, mlp or ensemble")
+        return self if self.regresses else LevelRegressor(self)
 
     def describe(self) -> str:
         """How reports name it."""
@@ -79,6 +90,7 @@ class Wrapper(Learner):
     plan_reads_labels = _of_inner("plan_reads_labels")
     has_members = _of_inner("has_members")
     votes_by_confidence = _of_inner("votes_by_confidence")
+    regresses = _of_inner("regresses")
 
     def plan(self, data: Data) -> Self:
         return self.replace(learner=self.learner.plan(data))

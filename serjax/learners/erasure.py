@@ -25,3 +25,16 @@ def label_erasure(name: str, speakers: np.ndarray, labels: np.ndarray) -> str:
         f"in {name}, {lost:.0%} of the label lies in who speaks ({single} of {len(counts)} speakers have one class "
         "only), and normalising each speaker erases that"
     )
+
+
+def rating_erasure(name: str, speakers: np.ndarray, ratings: np.ndarray) -> str:
+    """The same for a rating, which is NaN where a clip has none."""
+    values = pd.Series(ratings, dtype=float)
+    between, total = values.groupby(speakers).transform("mean")[values.notna()].var(), values.var()
+    if not between > _MOST_LOST * total > 0:
+        return ""
+    return f"in {name}, {between / total:.0%} of a rating lies in who speaks, and normalising each speaker erases that"
+
+
+def withheld_for(erasure: str) -> str:
+    return f"Figures that normalise speakers are withheld: {erasure}."

@@ -139,6 +139,7 @@ class Stacked(Wrapper):
     needs_scaling: ClassVar[bool] = True
     plan_reads_labels: ClassVar[bool] = True
     has_members: ClassVar[bool] = True
+    regresses: ClassVar[bool] = False
 
     learner: Learner = LinearSVM()
     ensemble: Ensemble = Ensemble()

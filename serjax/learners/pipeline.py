@@ -68,6 +68,9 @@ class Pipeline(Wrapper):
             x = step.apply(fitted, x, speakers if step.within == "speaker" else np.zeros(len(x), np.int32))
         return self.learner.predict(state.learner, x)
 
+    def as_regressor(self) -> Self:
+        return self.replace(learner=self.learner.as_regressor())
+
     def describe(self) -> str:
         steps = " and ".join(type(step).__name__ for step in self.normalizers)
         return self.learner.describe() + f" after {steps}" * bool(steps)
@@ -98,3 +101,6 @@ class Standardized(Wrapper):
 
     def predict(self, state: PipelineState, x: Array) -> Any:
         return Pipeline([ZScore()], self.learner).predict(state, x)
+
+    def as_regressor(self) -> Self:
+        return self.replace(learner=self.learner.as_regressor())

@@ -19,6 +19,7 @@ class Ransac(Wrapper):
     """
 
     random: ClassVar[bool] = True
+    regresses: ClassVar[bool] = False
 
     learner: Learner
     trials: int = static(3)

@@ -1,13 +1,15 @@
-"""Kernel ridge as a learner."""
+"""Kernel ridge as a classifier and as a regressor."""
 
 from typing import Any, ClassVar, Self
 
 import jax
 import numpy as np
-from jaxtyping import Array, PRNGKeyArray
+from jaxtyping import Array, PRNGKeyArray, PyTree
 
 from serjax.core.data import Data
-from serjax.core.models.ridge import MOST_CLIPS_EXACT, RidgeInfo, RidgeLayout, RidgeState, fit_ridge, ridge_scores
+from serjax.core.models.ridge import RidgeInfo, fit_ridge, ridge_scores
+from serjax.core.models.ridge_folds import MOST_CLIPS_EXACT, RidgeLayout
+from serjax.core.models.ridge_regression import fit_ridge_regression, ridge_ratings
 from serjax.learners.contract import UNPLANNED, Learner, static
 
 
@@ -54,12 +56,43 @@ class KernelRidge(Learner):
             layout = layout._replace(folds=own.folds, rounds=own.rounds)
         return self.replace(layout=layout)
 
-    def fit(self, key: PRNGKeyArray, data: Data) -> tuple[RidgeState, RidgeInfo]:
+    def _arguments(self, key: PRNGKeyArray, data: Data) -> tuple[PRNGKeyArray, Data, RidgeLayout, Any, Any, Any, Any]:
         if self.layout is None:
             raise ValueError(UNPLANNED)
-        settings = self.penalties, self.gamma, self.relevance, self.emphasis, self.shrinkage
-        return fit_ridge(key if self.random else jax.random.key(0), data, self.layout, *settings)
+        key = key if self.random else jax.random.key(0)
+        return key, data, self.layout, self.penalties, self.gamma, self.relevance, self.emphasis
 
-    def predict(self, state: RidgeState, x: Array) -> Array:
+    def fit(self, key: PRNGKeyArray, data: Data) -> tuple[PyTree, RidgeInfo]:
+        return fit_ridge(*self._arguments(key, data), self.shrinkage)
+
+    def predict(self, state: PyTree, x: Array) -> Array:
         scores = ridge_scores(state, x)
         return jax.nn.log_softmax(scores) if self.calibrated else scores
+
+    def as_regressor(self) -> "RidgeRegressor":
+        """With the settings that were changed from their defaults. It is always stretched."""
+        settings = {name: getattr(self, name) for name in ("penalties", "gamma", "relevance", "emphasis", "most_exact")}
+        return RidgeRegressor(**{name: own for name, own in settings.items() if own is not getattr(KernelRidge, name)})
+
+
+class RidgeRegressor(KernelRidge):
+    """`KernelRidge` for ratings, with its settings. See `fit_ridge_regression`.
+
+    With `calibrated=False` its answers are not stretched, which gives a lower RMSE and a lower CCC.
+    """
+
+    log_probabilities: ClassVar[bool] = False  # type: ignore[assignment]
+    regresses: ClassVar[bool] = True
+
+    penalties: Any = (0.025, 0.1, 0.4, 1.6, 6.4)
+    gamma: Any = 0.5
+    relevance: Any = 0.55
+
+    def fit(self, key: PRNGKeyArray, data: Data) -> tuple[PyTree, RidgeInfo]:
+        return fit_ridge_regression(*self._arguments(key, data))
+
+    def predict(self, state: PyTree, x: Array) -> Array:
+        return ridge_ratings(state, x)
+
+    def as_regressor(self) -> Self:
+        return self

@@ -10,26 +10,26 @@ from typing import Any
 import numpy as np
 
 from serjax.core.data import Data
-from serjax.corpora.corpus import VOTES, Corpus, clip_names, is_role
-from serjax.errors import InputError, listing
+from serjax.corpora.corpus import Corpus, clip_names, is_role
+from serjax.corpora.ratings import Units, in_units
+from serjax.errors import listing
 from serjax.features.extract import Dataset
 from serjax.features.outliers import tame_outliers
+from serjax.learners.targets import CATEGORY, Target
 
-MOST_CLASSES = 200
+
+def labelled(dataset: Dataset, target: Target) -> Dataset:
+    return replace(dataset, corpus=target.labelled(dataset.corpus))
 
 
-def usable(dataset: Dataset, needed: Sequence[str] = ("speaker", "label")) -> Dataset:
-    """The clips that have what is `needed`, with outlying rows drawn in. Notes name each clip affected."""
-    for column in needed:
-        corpus = dataset.corpus
-        known = (corpus.speakers if column == "speaker" else corpus.labels) != ""
-        if not known.all():
-            names = listing(corpus.clips["file"][~known], 3)
-            dataset = dataset.take(known).noting(
-                f"{corpus.name}: {(~known).sum()} clips have no {column} and are left out: {names}."
-            )
-    if "label" in needed:
-        check_classes(dataset.corpus)
+def usable(dataset: Dataset, target: Target | None = CATEGORY) -> Dataset:
+    """The clips that have a speaker and any target, with outlying rows drawn in. Notes name each clip affected."""
+    dataset = _only(dataset, dataset.corpus.speakers != "", "speaker")
+    if target is not None:
+        dataset = _only(
+            dataset, target.known(target.truth(dataset.corpus, target.outputs(dataset.corpus))), target.noun
+        )
+        target.check(dataset.corpus)
     x, rows = tame_outliers(dataset.x)
     if not len(rows):
         return dataset
@@ -39,34 +39,42 @@ def usable(dataset: Dataset, needed: Sequence[str] = ("speaker", "label")) -> Da
     )
 
 
-def check_classes(corpus: Corpus) -> None:
-    classes = corpus.classes
-    if len(classes) < 2:
-        raise InputError(
-            f"{corpus.name}: at least two classes are needed, but it has only {listing(classes) or 'none'}"
-        )
-    if len(classes) > MOST_CLASSES:
-        raise InputError(
-            f"{corpus.name}: {len(classes)} classes are past the limit of {MOST_CLASSES}: {listing(classes, 4)}"
-        )
+def _only(dataset: Dataset, known: np.ndarray, noun: str) -> Dataset:
+    if known.all():
+        return dataset
+    name, files = dataset.corpus.name, listing(dataset.corpus.clips["file"][~known], 3)
+    return dataset.take(known).noting(f"{name}: {(~known).sum()} clips have no {noun} and are left out: {files}.")
 
 
-def as_data(dataset: Dataset, soft_labels: bool = False) -> Data:
+def as_data(dataset: Dataset, soft_labels: bool = False, target: Target = CATEGORY) -> Data:
     """Every clip, masked only if its speaker is unknown. The target columns are `dataset.corpus.classes`.
 
-    With `soft_labels`, a clip's target is its share of votes for those classes, or its label if it has no votes.
+    With `soft_labels`, a clip's target is its share of votes for those classes, or its label if it has no votes. With
+    `target=Ratings([...])`, the columns are those ratings.
     """
+    return labelled_data(labelled(dataset, target), target, soft_labels)
+
+
+def labelled_data(dataset: Dataset, target: Target, soft_labels: bool) -> Data:
     corpus = dataset.corpus
-    targets = (corpus.labels[:, None] == np.array(corpus.classes)).astype(np.float32)
-    if soft_labels:
-        columns = [VOTES + label for label in corpus.classes]
-        if not set(columns) & set(corpus.clips):
-            raise InputError(f"{corpus.name}: soft labels need votes, in columns such as {columns[0]}")
-        votes = corpus.clips.reindex(columns=columns).fillna(0).to_numpy(np.float32)
-        total = votes.sum(axis=1, keepdims=True)
-        targets = np.where(total > 0, votes / np.where(total > 0, total, 1), targets)
-    speakers = np.unique(corpus.speakers, return_inverse=True)[1].astype(np.int32)
-    return Data(dataset.x, targets, corpus.speakers != "", speakers)
+    targets = target.targets(corpus, target.outputs(corpus), soft_labels)
+    return Data(dataset.x, targets, corpus.speakers != "", numbered(corpus.speakers))
+
+
+def numbered(speakers: np.ndarray) -> np.ndarray:
+    return np.unique(speakers, return_inverse=True)[1].astype(np.int32)
+
+
+def in_one_scale(
+    data: Data, target: Target, outputs: Sequence[str], corpora: Sequence[Corpus]
+) -> tuple[Data, dict[str, Units]]:
+    """Each corpus's targets in the units of the first that has them, by unmasked clips alone, and those units."""
+    targets, common = np.array(data.targets), dict[str, Units]()
+    for at, corpus in enumerate(corpora):
+        rows = data.mask if data.corpora is None else data.mask & (data.corpora == at)
+        own = target.units(corpus, outputs, targets[rows])
+        targets[rows], common = in_units(targets[rows], outputs, own, common, by_moments=True), own | common
+    return data._replace(targets=targets), common
 
 
 def _fingerprint(dataset: Dataset) -> str:

@@ -13,7 +13,10 @@ from flax import struct
 from serjax.core.models.kernel import Space
 from serjax.core.models.mlp import Training
 from serjax.core.models.naive_bayes import NaiveBayesState
-from serjax.core.models.ridge import RidgeLayout, RidgeState
+from serjax.core.models.ratings import Spread
+from serjax.core.models.ridge import RidgeState
+from serjax.core.models.ridge_folds import RidgeLayout
+from serjax.core.models.ridge_regression import RegressionState
 from serjax.core.models.svm import SVMState
 from serjax.core.normalization.equalisation import CSHEReference
 from serjax.core.normalization.scaling import Scaling
@@ -22,12 +25,13 @@ from serjax.core.scoring.fusion import FUSIONS
 from serjax.errors import InputError
 from serjax.learners.bayes import NaiveBayes
 from serjax.learners.forest import RandomForest
+from serjax.learners.levels import LevelRegressor, LevelState
 from serjax.learners.linear import LinearSVM
 from serjax.learners.networks import MLP, Ensemble, SmoteMLP, Stacked, StackedState
 from serjax.learners.normalizers import CSHE, CorpusZScore, SpeakerZScore, ZScore
 from serjax.learners.pipeline import Pipeline, PipelineState, Standardized
 from serjax.learners.ransac import Ransac
-from serjax.learners.ridge import KernelRidge
+from serjax.learners.ridge import KernelRidge, RidgeRegressor
 from serjax.learners.trees import Level
 from serjax.models.head import Head
 
@@ -35,6 +39,7 @@ from serjax.models.head import Head
 _PARTS: list[Any] = [
     *(Head, Pipeline, PipelineState, Standardized, Ransac, ZScore, SpeakerZScore, CorpusZScore, Scaling),
     *(CSHE, CSHEReference, KernelRidge, RidgeLayout, RidgeState, Space, LinearSVM, SVMState),
+    *(RidgeRegressor, RegressionState, LevelRegressor, LevelState, Spread),
     *(NaiveBayes, NaiveBayesState, RandomForest, Level),
     *(MLP, SmoteMLP, Ensemble, Stacked, StackedState, Training, Grouping, *FUSIONS.values()),
 ]

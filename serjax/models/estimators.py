@@ -1,10 +1,10 @@
-"""The balanced ensemble, the stacked ensemble and CSHE as scikit-learn estimators."""
+"""The balanced ensemble, the stacked ensemble, the regressors and CSHE as scikit-learn estimators."""
 
 import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, OneToOneFeatureMixin, RegressorMixin, TransformerMixin
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.utils import check_consistent_length, check_random_state
 from sklearn.utils.metaestimators import available_if
@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from serjax.core.data import Data
 from serjax.core.models.mlp import Training
 from serjax.core.normalization.equalisation import cshe, fit_cshe
+from serjax.core.scoring.agreement import ccc
 from serjax.core.scoring.fusion import FUSIONS
 from serjax.engine.jobs import Job, Task
 from serjax.engine.runner import run
@@ -22,6 +23,8 @@ from serjax.learners.contract import Learner
 from serjax.learners.linear import LinearSVM
 from serjax.learners.networks import MLP, Ensemble, Stacked
 from serjax.learners.pipeline import Standardized
+from serjax.learners.rated import Ratings
+from serjax.models.recipe import pipelines
 
 # Inputs are padded to a few shapes, so that the folds of a search share one compiled program.
 _CLIPS_A_BLOCK, _FEWEST_COLUMNS = 512, 16
@@ -29,6 +32,19 @@ _CLIPS_A_BLOCK, _FEWEST_COLUMNS = 512, 16
 
 def _padded(x: np.ndarray, columns: int = 0) -> np.ndarray:
     return np.pad(x, [(0, -len(x) % _CLIPS_A_BLOCK), (0, max(0, columns - x.shape[-1]))][: x.ndim])
+
+
+def _task(x: np.ndarray, targets: np.ndarray, speakers: np.ndarray) -> Task:
+    data = Data(_padded(x, _FEWEST_COLUMNS), _padded(targets), _padded(np.ones(len(x), bool)), _padded(speakers))
+    return Task(data, np.arange(1))
+
+
+def _seed(random_state: Any) -> int:
+    return check_random_state(random_state).randint(2**31 - 1)
+
+
+def _scores(learner: Any, state: Any, x: np.ndarray) -> np.ndarray:
+    return Scorer(learner, state)(np.pad(x, ((0, 0), (0, max(0, _FEWEST_COLUMNS - x.shape[1]))))).astype(float)
 
 
 def _numbered(speakers: Any, x: np.ndarray) -> np.ndarray:
@@ -55,18 +71,14 @@ class _EnsembleEstimator(ClassifierMixin, BaseEstimator):
             raise ValueError("at least two classes are needed, but y has one class")
         groups = 0 * labels if speakers is None else _numbered(speakers, X)
         targets = np.eye(len(self.classes_), dtype=np.float32)[labels]
-        data = Data(_padded(X, _FEWEST_COLUMNS), _padded(targets), _padded(np.ones(len(X), bool)), _padded(groups))
-        seed = check_random_state(self.random_state).randint(2**31 - 1)
-        (fit,) = run([Job(Standardized(learner), Task(data, np.arange(1)), seed)])
+        (fit,) = run([Job(Standardized(learner), _task(X, targets, groups), _seed(self.random_state))])
         self.learner_, self.state_ = fit.learner, fit.state
         self.subsets_ = next(found for name, found in fit.info.items() if name.endswith("subsets"))[:, : len(X)]
         return self
 
     def _scores(self, X: Any) -> np.ndarray:
         check_is_fitted(self, "state_")
-        X = validate_data(self, X, dtype=np.float32, reset=False)
-        wide = np.pad(X, ((0, 0), (0, max(0, _FEWEST_COLUMNS - X.shape[1]))))
-        return Scorer(self.learner_, self.state_)(wide).astype(float)  # type: ignore[arg-type]
+        return _scores(self.learner_, self.state_, validate_data(self, X, dtype=np.float32, reset=False))
 
     def _probabilities(self, X: Any) -> np.ndarray:
         probabilities = np.exp(self._scores(X))
@@ -147,6 +159,48 @@ class StackedEnsembleClassifier(_EnsembleEstimator):
     def decision_function(self, X: Any) -> np.ndarray:
         scores = self._scores(X)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+
+class RatingRegressor(RegressorMixin, BaseEstimator):
+    """The recogniser, `ridge`, `mlp` or `ensemble` as a regressor, or any `Learner`. `score` is the mean CCC.
+
+    `y` may have several columns. `fit` asks for `speakers`, by which it tunes and stretches its answers. Without them
+    every row counts as another speaker's, which stretches the answers too little for new speakers.
+    """
+
+    __metadata_request__fit: ClassVar = {"speakers": True}
+
+    def __init__(self, learner: str | Learner = "recognizer", random_state: Any = 0) -> None:
+        self.learner, self.random_state = learner, random_state
+
+    def fit(self, X: Any, y: Any, speakers: Any = None) -> Self:
+        X, y = validate_data(self, X, y, dtype=np.float32, multi_output=True, y_numeric=True)
+        self.is_flat_, targets = y.ndim == 1, np.asarray(y, np.float32).reshape(len(X), -1)
+        groups = np.arange(len(X)) if speakers is None else _numbered(speakers, X)
+        self.varies_, self.constants_ = np.ptp(targets, axis=0) > 0, targets[0].astype(float)
+        if self.varies_.any():
+            pipeline = pipelines(self.learner, (), Ratings(["y"]))["per-clip"]
+            (fit,) = run([Job(pipeline, _task(X, targets[:, self.varies_], groups), _seed(self.random_state))])
+            self.head_ = fit.learner, fit.state
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        check_is_fitted(self, "varies_")
+        X = validate_data(self, X, dtype=np.float32, reset=False)
+        answers = np.tile(self.constants_, (len(X), 1))
+        if self.varies_.any():
+            answers[:, self.varies_] = _scores(*self.head_, X)
+        return answers[:, 0] if self.is_flat_ else answers
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """CCC rather than R squared, which would undo the stretching."""
+        answers, weights = self.predict(X), None if sample_weight is None else np.asarray(sample_weight, float)
+        return float(ccc(np.asarray(y, float).reshape(answers.shape), answers, weights=weights).mean())
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
 
 
 class CSHETransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):

@@ -1,5 +1,6 @@
 """One mode of a model: a fitted pipeline."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,6 +10,9 @@ from jaxtyping import PyTree
 from serjax.engine.scoring import Scorer
 from serjax.learners.contract import Normalizer
 from serjax.learners.pipeline import Pipeline, PipelineState
+
+# A forest gives a class that no tree chose a probability of exactly zero.
+_LOWEST_SCORE = -1e30
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,11 +47,16 @@ class Head:
         """The learner's own, for features that are `equalised` or `enrolled` already."""
         return self._scorer(self._through(slice(self._grouped, None), x, np.zeros(len(x), np.int32)))
 
-    def probabilities(self, x: np.ndarray) -> np.ndarray:
-        """For features that are `equalised` or `enrolled` already."""
-        return self.softmax(self.scores(x))
+    @property
+    def gives_probabilities(self) -> bool:
+        return not self.pipeline.regresses
 
-    def softmax(self, scores: np.ndarray) -> np.ndarray:
+    def answers(self, x: np.ndarray, among: Sequence[int] | None = None) -> np.ndarray:
+        """Probabilities among these outputs, or ratings, for features that are `equalised` or `enrolled` already."""
+        scores = self.scores(x) if among is None else self.scores(x)[:, among]
+        if not self.gives_probabilities:
+            return scores
+        scores = np.maximum(scores, _LOWEST_SCORE)
         odds = np.exp(self.scale * (scores - scores.max(axis=1, keepdims=True)))
         return odds / odds.sum(axis=1, keepdims=True)
 

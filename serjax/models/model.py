@@ -1,9 +1,9 @@
 """A trained recogniser, and applying it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import jax
 import numpy as np
@@ -11,11 +11,14 @@ import pandas as pd
 
 from serjax.core.scoring.calibration import shift_prior
 from serjax.corpora.columns import Wanted
-from serjax.corpora.corpus import Corpus
+from serjax.corpora.corpus import DIMENSIONS, Corpus
+from serjax.corpora.ratings import Units
 from serjax.errors import InputError, listing
 from serjax.features.extract import Dataset, column_names, extract
 from serjax.features.extractor import Extractor
 from serjax.features.sets import find_extractors, identify_columns
+from serjax.learners.rated import find_target
+from serjax.learners.targets import Target
 from serjax.models.head import Head
 from serjax.models.provenance import Provenance
 from serjax.models.pure import pure_function
@@ -51,7 +54,7 @@ class Recognizer:
     extractors: tuple[Extractor, ...] = field(default=(), repr=False)
     provenance: Provenance | None = field(default=None, repr=False)
 
-    def with_features(self, features: str | Extractor) -> "Recognizer":
+    def with_features(self, features: str | Extractor) -> Self:
         """The same model, with your own extractor, or its set under another name, such as a Whisper folder here."""
         if isinstance(features, Extractor):
             return replace(self, features=features.name, extractors=(features,))
@@ -65,10 +68,12 @@ class Recognizer:
                 "the model was trained on a feature table. Give a table, or name its features with --features"
             )
         extractors = list(self.extractors) or find_extractors(name)
-        checksums = tuple(extractor.checksum for extractor in extractors)
-        if column_names(extractors) != self.columns or (self.checksums and checksums != self.checksums):
+        if column_names(extractors) != self.columns or self._differ(extractors):
             raise InputError(f"{name} is not the feature set that the model was trained on, or it has been changed")
         return extractors
+
+    def _differ(self, extractors: Sequence[Extractor]) -> bool:
+        return bool(self.checksums and extractors) and tuple(one.checksum for one in extractors) != self.checksums
 
     def _head(self, mode: str) -> Head:
         check_modes([mode])
@@ -83,10 +88,13 @@ class Recognizer:
 
     def probabilities(self, x: np.ndarray, mode: str = "per-clip") -> np.ndarray:
         """Class probabilities for rows of features. For `per-speaker`, they must have been through `cshe` already."""
+        return self._answers(x, mode)
+
+    def _answers(self, x: np.ndarray, mode: str = "per-clip") -> np.ndarray:
         head, x = self._head(mode), np.asarray(x, np.float32)
         if x.ndim != 2 or x.shape[1] != len(self.columns) or not np.isfinite(x).all():
             raise InputError(f"the features must be finite and shaped (clips, {len(self.columns)}), not {x.shape}")
-        return head.probabilities(x)
+        return head.answers(x)
 
     def as_function(self, mode: str = "per-clip") -> Callable[..., jax.Array]:
         """The whole model as the pure function `f(waveform, length=None)`, if its features and learner are JAX.
@@ -105,7 +113,7 @@ class Recognizer:
         x = np.hstack([extractor.embed([signal]) for extractor in self._extractors])
         if not np.isfinite(x).all():
             raise InputError("the clip is too short for these features")
-        return dict(zip(self.classes, self.probabilities(x)[0].tolist()))
+        return dict(zip(self.classes, self._answers(x)[0].tolist()))
 
     def predict(
         self,
@@ -136,13 +144,10 @@ class Recognizer:
             x = enrolled(head, dataset, self._windowed_dataset(enrolment, window, skip_unreadable))
         else:
             x = dataset.x if mode == "per-clip" else head.equalised(dataset.x, speaker_numbers(dataset))
-        found = self.probabilities(x, mode)
+        found = self._answers(x, mode)
         found = found if shares is None else np.asarray(shift_prior(found, shares / shares.max()))
         clips = dataset.corpus.clips
-        parts = [
-            clips[["file"]].assign(label=np.array(self.classes)[found.argmax(axis=1)]),
-            pd.DataFrame(found, columns=self.classes),
-        ]
+        parts = [clips[["file"]].assign(**self._verdicts(found)), pd.DataFrame(found, columns=self.classes)]
         if "start" in clips and (clips["start"].any() or dataset.corpus.table is None):
             parts.append(
                 clips[["start"]].assign(end=clips["end"].fillna(clips["start"] + dataset.audio["seconds"])).round(3)
@@ -150,6 +155,28 @@ class Recognizer:
         table = pd.concat(parts, axis=1)
         table.attrs["skipped"] = list(dataset.skipped)
         return table
+
+    def _verdicts(self, answers: np.ndarray) -> dict[str, np.ndarray]:
+        return {"label": np.array(self.classes)[answers.argmax(axis=1)]}
+
+    def in_brief(self, answers: pd.DataFrame) -> dict[str, list[str]]:
+        """The columns that a person wants to see of what `predict` gave, as text."""
+        surest = answers.iloc[:, 2 : 2 + len(self.classes)].max(axis=1)
+        return {"label": answers.iloc[:, 1].tolist(), "probability": [f"{share:.2f}" for share in surest]}
+
+    def describe(self) -> str:
+        return f"tells {len(self.classes)} classes: {listing(self.classes, 30)}"
+
+    @property
+    def units(self) -> dict[str, Units]:
+        """Those of its ratings, if it has any."""
+        return {name: Units(*parts) for name, parts in self.about.get("units", {}).items()}
+
+    def target(self, label_map: Mapping[str, str] | None = None, ratings: str | Sequence[str] = ()) -> Target:
+        """What to score it against."""
+        if ratings:
+            raise InputError(f"the model {self.describe()}, and no ratings. Train one with --ratings")
+        return find_target(self.about["target"] if self.about["target"] in DIMENSIONS else "category", label_map)
 
     def _prior(self, prior: str | Mapping[str, float] | None) -> np.ndarray | None:
         if prior is None:
@@ -176,11 +203,7 @@ class Recognizer:
             return extract(source.without_table(), self._extractors, skip_unreadable=skip_unreadable, cache=cache)
         dataset = extract(source) if isinstance(source, Corpus) else source
         if dataset.columns == self.columns:
-            if (
-                self.checksums
-                and dataset.extractors
-                and tuple(e.checksum for e in dataset.extractors) != self.checksums
-            ):
+            if self._differ(dataset.extractors):
                 raise InputError(f"{dataset.features} is not the feature set that the model was trained on")
             return dataset
         positions = {name: at for at, name in enumerate(dataset.columns)}

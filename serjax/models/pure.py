@@ -1,4 +1,4 @@
-"""A model as one pure function, from waveforms to probabilities."""
+"""A model as one pure function, from waveforms to probabilities or ratings."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -19,10 +19,10 @@ def pure_function(extractors: Sequence[Extractor], head: Head) -> Partial:
     if not head.pipeline.traceable:
         raise InputError(f"{head.pipeline.describe()} does not run in JAX, so the model has no pure function")
     features = [Partial(*extractor.pure()) for extractor in extractors]
-    return Partial(partial(_probabilities, head.scale), *jax.device_put((features, head.pipeline, head.state)))
+    return Partial(partial(_answers, head.scale), *jax.device_put((features, head.pipeline, head.state)))
 
 
-def _probabilities(
+def _answers(
     scale: float,
     features: list[PyTree],
     pipeline: Pipeline,
@@ -35,5 +35,6 @@ def _probabilities(
         raise InputError(f"equalising a speaker takes at least {FEWEST_CLIPS_A_SPEAKER} of their clips, as rows")
     lengths = jnp.broadcast_to(waveforms.shape[1] if length is None else length, len(waveforms))
     x = jnp.hstack([jax.vmap(embed)(waveforms, lengths) for embed in features])
-    probabilities = jax.nn.softmax(scale * pipeline.predict(state, x, jnp.zeros(len(x), int)))
-    return probabilities if jnp.ndim(waveform) == 2 else probabilities[0]
+    scores = pipeline.predict(state, x, jnp.zeros(len(x), int))
+    answers = scores if pipeline.regresses else jax.nn.softmax(scale * scores)
+    return answers if jnp.ndim(waveform) == 2 else answers[0]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from serjax.core.parallel import aligned_empty
-from serjax.corpora.corpus import VOTES, Corpus
+from serjax.corpora.corpus import Corpus
 from serjax.corpora.labels import in_one_vocabulary
 from serjax.errors import InputError, listing
 from serjax.features.extract import Dataset, check_same_features
@@ -20,6 +20,7 @@ from serjax.learners.networks import MLP, Ensemble, Stacked
 from serjax.learners.normalizers import CSHE
 from serjax.learners.pipeline import Pipeline, scaled
 from serjax.learners.ridge import KernelRidge
+from serjax.learners.targets import Target
 
 MODES = ("per-clip", "per-speaker")
 RECOGNIZER = "recognizer"
@@ -48,12 +49,16 @@ def check_learner_name(learner: str | Learner) -> None:
         raise InputError(f"there is no learner {learner!r}. Choose from {listing(names, 20)}")
 
 
-def pipelines(learner: str | Learner, columns: Sequence[str]) -> dict[str, Pipeline]:
+def pipelines(learner: str | Learner, columns: Sequence[str], target: Target) -> dict[str, Pipeline]:
     """The learner in each mode. One that normalises by other clips itself has only `per-speaker`."""
+    return {mode: scaled(target.learner(pipeline)) for mode, pipeline in _by_mode(learner, columns).items()}
+
+
+def _by_mode(learner: str | Learner, columns: Sequence[str]) -> dict[str, Pipeline]:
     check_learner_name(learner)
     if learner == RECOGNIZER:
         emphasis = 1 - np.array([is_before_context(name) for name in columns], np.float32)
-        clip = KernelRidge(emphasis=emphasis if emphasis.any() else 1 + emphasis)
+        clip = KernelRidge(emphasis=emphasis if emphasis.any() else 1.0)
         # Equalised speakers are alike, so calibration may learn more from each.
         return dict(zip(MODES, (scaled(clip), scaled(clip.replace(shrinkage=3.0), [CSHE("normal")]))))
     equaliser = CSHE("pooled" if isinstance(learner, str) and learner in _FIRST_PAPER else "normal")
@@ -63,14 +68,10 @@ def pipelines(learner: str | Learner, columns: Sequence[str]) -> dict[str, Pipel
     return dict(zip(MODES, (scaled(plain), scaled(plain, [equaliser]))))
 
 
-def describe_recipe(learner: str | Learner, columns: Sequence[str]) -> str:
+def describe_recipe(learner: str | Learner, target: Target) -> str:
     if learner == RECOGNIZER:
         return "relevance-weighted kernel ridge, tuned and calibrated on held-out training speakers"
-    return next(iter(pipelines(learner, columns).values())).describe()
-
-
-def has_votes(corpus: Corpus) -> bool:
-    return any(VOTES + label in corpus.clips for label in corpus.classes)
+    return next(iter(pipelines(learner, (), target).values())).describe()
 
 
 def combined(datasets: Sequence[Dataset]) -> Dataset:

@@ -21,6 +21,7 @@ from serjax.learners.ridge import KernelRidge
 from serjax.models.encoding import decode, encode
 from serjax.models.head import Head
 from serjax.models.model import Recognizer
+from serjax.models.rater import kind_of_model
 
 FORMAT = 2
 
@@ -76,7 +77,8 @@ def load_model(path: PathLike, classes: Sequence[Any] = ()) -> Recognizer:
     except (safetensors.SafetensorError, OSError, KeyError, TypeError, json.JSONDecodeError) as error:
         raise InputError(f"{path}: the file is damaged or is not a serjax model ({error})") from error
     labels, checksums, columns = (tuple(stored[name]) for name in ("classes", "checksums", "columns"))
-    return Recognizer(labels, stored["features"], checksums, columns, heads, stored["about"], (), provenance)
+    about = stored["about"]
+    return kind_of_model(about)(labels, stored["features"], checksums, columns, heads, about, (), provenance)
 
 
 def _decoded(head: Any, arrays: Mapping[str, np.ndarray], given: Mapping[str, Any], path: PathLike) -> Head:

@@ -1,9 +1,7 @@
 """Fitting a model to keep."""
 
 import importlib.metadata
-import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,20 +13,21 @@ from serjax.corpora.corpus import FEATURE_SET
 from serjax.engine.jobs import Job, Task
 from serjax.engine.runner import run
 from serjax.errors import InputError, listing
-from serjax.features.conditions import listed_copies
+from serjax.features.conditions import listed_copies, without_paths
 from serjax.features.extract import Dataset
 from serjax.features.sets import is_known_name
 from serjax.learners.additions import Enlarged
 from serjax.learners.contract import Learner
-from serjax.learners.erasure import label_erasure
 from serjax.learners.pipeline import Pipeline
+from serjax.learners.rated import find_target
 from serjax.learners.splits import without_shared_recordings
-from serjax.learners.targets import Target, find_target
-from serjax.learners.training_data import as_data, describe_data, usable
+from serjax.learners.targets import Target
+from serjax.learners.training_data import describe_data, in_one_scale, labelled, labelled_data, usable
 from serjax.models.head import Head
 from serjax.models.model import Recognizer
 from serjax.models.provenance import provenance_of
-from serjax.models.recipe import RECOGNIZER, combined, describe_recipe, has_votes, pipelines
+from serjax.models.rater import kind_of_model
+from serjax.models.recipe import RECOGNIZER, combined, describe_recipe, pipelines
 
 _ONE_SPEAKER_IN = 4
 
@@ -38,6 +37,7 @@ def train(
     learner: str | Learner = RECOGNIZER,
     target: str | Target = "category",
     label_map: Mapping[str, str] | None = None,
+    ratings: str | Sequence[str] = (),
     soft_labels: bool = True,
     augment: bool | Sequence[str] = False,
     seed: int = 0,
@@ -50,29 +50,35 @@ def train(
             or `Pipeline`. Scores that are not probabilities become such by a temperature from held-out speakers.
         target: `category` for the corpora's own labels, `arousal`, `valence`, or a `Target`.
         label_map: Signs of arousal and valence for further labels, such as `{"excited": "++"}`.
+        ratings: Columns of numbers to learn instead. The model is then a `Rater`.
         soft_labels: Train on listeners' votes where a corpus has them.
         augment: Train on degraded copies too: the default mix, or one copy under each of these conditions.
         seed: For a learner that draws at random.
     """
     if not datasets:
         raise InputError("a dataset is needed to train on")
-    target = find_target(target, label_map)
-    relabelled = [replace(dataset, corpus=target.labelled(dataset.corpus)) for dataset in datasets]
-    dataset = usable(combined([usable(dataset, ["speaker"]) for dataset in relabelled]), ["label"])
+    target = find_target(target, label_map, ratings)
+    relabelled = [labelled(dataset, target) for dataset in datasets]
+    dataset = usable(combined([usable(dataset, None) for dataset in relabelled]), target)
     corpus, nobody = dataset.corpus, np.zeros(len(dataset), bool)
-    soft_labels = soft_labels and has_votes(corpus)
-    data = as_data(dataset, soft_labels)._replace(
+    outputs, soft_labels = target.outputs(corpus), soft_labels and target.has_votes(corpus)
+    data = labelled_data(dataset, target, soft_labels)._replace(
         mask=without_shared_recordings(dataset.recordings, corpus.speakers, ~nobody, nobody),
         corpora=corpus.clips["source"].to_numpy() if len(datasets) > 1 else None,
     )
-    counts, copies = data.counts.tolist(), listed_copies(augment)
+    data, units = in_one_scale(data, target, outputs, [one.corpus for one in relabelled])
+    truth, copies = target.truth(corpus, outputs), listed_copies(augment)
+    counts = target.counts(outputs, truth[data.mask])
+    if lost := [name for name, count in counts.items() if not count]:
+        raise InputError(f"{corpus.name}: every clip of {listing(lost)} is a copy of another speaker's recording")
+    notes, modes = list(corpus.notes), pipelines(learner, dataset.columns, target)
+    erasure = target.erasure(corpus.name, corpus.speakers, data.targets if units else truth)
     data = Enlarged.of(data).with_copies(dataset, copies, np.flatnonzero(data.mask)).data
     # A few clips are scored only so that a fit that diverges is noticed.
     whole = Task(data, np.arange(min(len(dataset), 8)))
-    if lost := np.delete(corpus.classes, whole.present).tolist():
-        raise InputError(f"{corpus.name}: every clip of {listing(lost)} is a copy of another speaker's recording")
-    notes, modes = list(corpus.notes), pipelines(learner, dataset.columns)
-    if erasure := label_erasure(corpus.name, corpus.speakers, corpus.labels):
+    if units and len(datasets) > 1:
+        notes.append("Each rating is answered on the scale of the first corpus that has it.")
+    if erasure:
         notes.append(f"The model has no per-speaker mode: {erasure}.")
         if not (modes := {mode: pipeline for mode, pipeline in modes.items() if not pipeline.by_speaker}):
             raise InputError(notes[-1])
@@ -80,18 +86,23 @@ def train(
     heads = {mode: Head(fit.learner, fit.state, _scale(modes[mode], data, seed)) for mode, fit in fits.items()}  # type: ignore[arg-type]
 
     if len(set(corpus.speakers)) == 1:
-        notes.append("With one training speaker nothing could be held out, so the probabilities are not calibrated.")
+        notes.append("With one training speaker nothing could be held out, so the answers are not calibrated.")
     if not all(fit.converged for fit in fits.values()):
         notes.append("The solver stopped at its iteration limit before converging.")
     seconds = dataset.audio["seconds"]
     about: dict[str, Any] = {
-        "recipe": describe_recipe(learner, dataset.columns),
+        "recipe": describe_recipe(learner, target),
         "learner": learner if isinstance(learner, str) else learner.describe(),
         "target": target.name,
         "soft_labels": soft_labels,
-        "copies": [re.sub(r"(noise:[^:+]+):.*", r"\1:recorded", condition) for condition in copies],
-        "penalty": {mode: round(float(fit.info["penalty"]), 6) for mode, fit in fits.items() if "penalty" in fit.info},
-        "class_counts": dict(zip(corpus.classes, counts)),
+        "copies": [without_paths(condition) for condition in copies],
+        "penalty": {
+            mode: fit.info["penalty"].astype(float).round(6).tolist()
+            for mode, fit in fits.items()
+            if "penalty" in fit.info
+        },
+        "units": units,
+        "class_counts": counts,
         "clip_seconds": {"median": float(np.median(seconds)), "longest": float(seconds.max())},
         # A model gets passed on, so it names its corpora but not where they lay.
         "trained_on": [
@@ -104,20 +115,21 @@ def train(
     # A table may remember a set by name, which then reads audio for the model. It cannot name a file.
     is_named = FEATURE_SET in corpus.clips and is_known_name(dataset.set_name)
     features = dataset.features if dataset.extractors else dataset.set_name if is_named else "table"
-    provenance = provenance_of(
-        [one.take((one.corpus.speakers != "") & (one.corpus.labels != "")) for one in relabelled]
-    )
+    known = (target.known(target.truth(one.corpus, target.outputs(one.corpus))) for one in relabelled)
+    provenance = provenance_of([one.take((one.corpus.speakers != "") & own) for one, own in zip(relabelled, known)])
     checksums = tuple(extractor.checksum for extractor in dataset.extractors)
-    return Recognizer(
-        corpus.classes, features, checksums, dataset.columns, heads, about, dataset.extractors, provenance
+    return kind_of_model(about)(
+        outputs, features, checksums, dataset.columns, heads, about, dataset.extractors, provenance
     )
 
 
 def _scale(pipeline: Pipeline, data: Data, seed: int) -> float:
     """What turns the scores into logits, from a fit that holds out some speakers. It changes no answer."""
+    if pipeline.log_probabilities or pipeline.regresses:
+        return 1.0
     held_out = data.speakers % _ONE_SPEAKER_IN == 1
     inner = Task(data._replace(mask=data.mask & ~held_out), data.mask & held_out)
-    if pipeline.log_probabilities or not len(inner.test) or len(inner.present) < 2:
+    if not len(inner.test) or len(inner.present) < 2:
         return 1.0
     (outcome,) = run([Job(pipeline, inner, seed)], keep_states=False)
     truth = np.eye(data.classes)[data.labels[inner.test]][:, inner.present]

@@ -179,6 +179,17 @@ def _ranking(figure: "Figure", data: dict[str, Any]) -> None:
     panels[-1].set_xlabel(data["x"])
 
 
+def _scatter(figure: "Figure", data: dict[str, Any]) -> None:
+    panels = _panels(figure, len(data["series"]), 2.1)
+    for axes, (name, (x, y)) in zip(panels, data["series"].items()):
+        shade = min(0.6, 8 / np.sqrt(len(x)))
+        axes.plot(x, y, "o", color=_COLOURS[0], markersize=2, markeredgewidth=0, alpha=shade, rasterized=True)
+        axes.axline((x.mean(), x.mean()), slope=1, color="#999999", linewidth=0.8, linestyle="--")
+        tenth = np.unique(np.searchsorted(np.quantile(x, np.arange(1, 10) / 10), x), return_inverse=True)[1]
+        axes.plot(*(np.bincount(tenth, v) / np.bincount(tenth) for v in (x, y)), "o-", color=_COLOURS[3], ms=3, lw=1)
+        axes.set(title=_short([name], 40)[0], xlabel=data["x"], ylabel=data["y"])
+
+
 def _strategies(figure: "Figure", data: dict[str, Any]) -> None:
     """The paper's Figure 1, with its markers."""
     tests, learners, points = _short(data["tests"], 12), _short(data["learners"], 10), data["points"]
@@ -201,7 +212,7 @@ def _strategies(figure: "Figure", data: dict[str, Any]) -> None:
         axes.set(title=target, ylim=(len(tests) * rows - 0.8, -0.8))
         places = [test * rows + learner for test in range(len(tests)) for learner in range(len(learners))]
         axes.set_yticks(places, [f"{test}  " * (not at) + name for test in tests for at, name in enumerate(learners)])
-    panels[-1].set_xlabel("UA (%)")
+    panels[-1].set_xlabel(data["x"])
     _legend(figure, handles, [label for *_, label in markers.values()])
     figure.supxlabel(data["title"].replace(" (", "\n("), size=7, color="#555555")
 
@@ -214,5 +225,6 @@ _KINDS: dict[str, Any] = {
     "curves": _curves,
     "growth": _growth,
     "ranking": _ranking,
+    "scatter": _scatter,
     "strategies": _strategies,
 }

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from serjax.corpora.cells import as_text, from_text
+from serjax.studies.measures.catalogue import measure_of
 from serjax.studies.results import Cell, Results
 
 
@@ -18,7 +19,7 @@ def write_predictions(results: Results, path: Path) -> None:
 
 def _predictions(results: Results) -> pa.Table:
     seeds, cells = results.run["seeds"], list(results.cells.values())
-    sizes = [cell.predicted.size for cell in cells]
+    sizes = [cell.scores[..., 0].size for cell in cells]
     cell_of_row = np.repeat(np.arange(len(cells), dtype=np.int32), sizes)
     rows = np.concatenate([np.tile(cell.rows, len(seeds)) for cell in cells])
 
@@ -35,10 +36,10 @@ def _predictions(results: Results) -> pa.Table:
                 if name in ("start", "end")
                 else text(values.tolist(), rows)
             )
-    columns["truth"] = text(results.classes, np.concatenate([np.tile(cell.truth, len(seeds)) for cell in cells]))
-    columns["label"] = text(results.classes, np.concatenate([cell.predicted.ravel() for cell in cells]))
-    for at, name in enumerate(results.classes):
-        columns[f"score_{name}"] = np.concatenate([cell.scores[..., at].ravel() for cell in cells], dtype=np.float32)
+    for name, values in results.measure.truth_columns(results.classes, cells).items():
+        columns[name] = text(values.categories, values.codes) if isinstance(values, pd.Categorical) else values
+    for at, name in enumerate(results.measure.score_columns(results.classes)):
+        columns[name] = np.concatenate([cell.scores[..., at].ravel() for cell in cells], dtype=np.float32)
     if results.run["synthetic"]:
         columns["data"] = text(["synthetic"], 0 * cell_of_row)
     return pa.table(columns)
@@ -46,7 +47,7 @@ def _predictions(results: Results) -> pa.Table:
 
 def read_predictions(run: dict[str, Any], path: Path) -> Results:
     key_names, classes = tuple(run["keys"]), tuple(run["classes"])
-    scores = [f"score_{name}" for name in classes]
+    scores = measure_of(run).score_columns(classes)
     text = list(dict.fromkeys([*key_names, "corpus", "file", "speaker", "fold", "truth"]))
     types = dict.fromkeys(text, pa.dictionary(pa.int32(), pa.string())) | dict.fromkeys(scores, pa.float32())
     options = pyarrow.csv.ConvertOptions(column_types=types | dict.fromkeys(("start", "end"), pa.float64()))
@@ -58,7 +59,7 @@ def read_predictions(run: dict[str, Any], path: Path) -> Results:
         raise ValueError(f"it has {len(table):,} of {run['prediction_rows']:,} rows")
     clip_of_row = table.groupby(identity, sort=False, dropna=False, observed=True).ngroup().to_numpy()
     clips = table[identity].iloc[np.unique(clip_of_row, return_index=True)[1]].reset_index(drop=True)
-    truth, values = table["truth"].cat.set_categories(classes).cat.codes.to_numpy(int), table[scores].to_numpy()
+    truth, values = measure_of(run).read_truth(table["truth"], classes), table[scores].to_numpy()
     seed_of_row = pd.Index(run["seeds"]).get_indexer(table["seed"])
     by_cell = {
         keys if isinstance(keys, tuple) else (keys,): rows
@@ -70,7 +71,7 @@ def read_predictions(run: dict[str, Any], path: Path) -> Results:
         rows = by_cell[keys][np.lexsort((clip_of_row[by_cell[keys]], seed_of_row[by_cell[keys]]))]
         rows = rows.reshape(len(run["seeds"]), -1)
         is_grid = (clip_of_row[rows] == clip_of_row[rows[0]]).all() and (range(len(rows)) == seed_of_row[rows].T).all()
-        if not is_grid or (truth[rows] < 0).any() or np.isnan(values[rows]).any():
+        if not is_grid or np.isnan(values[rows]).any():
             raise ValueError(f"the rows of {' '.join(keys)} are not one for each seed and clip")
         cells[keys] = Cell(clip_of_row[rows[0]], truth[rows[0]], values[rows])
     means = {tuple(keys): [tuple(part) for part in parts] for keys, parts in run["means"]}

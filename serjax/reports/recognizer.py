@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from serjax.errors import listing
 from serjax.models.model import Recognizer
 from serjax.reports.csv_files import csv_text
 from serjax.reports.text import format_table, paragraph
@@ -20,25 +19,18 @@ def format_model(model: Recognizer, path: str) -> str:
         "It was trained on "
         f"{'the votes of ' * about['soft_labels']}{corpora}{' and degraded copies' * bool(about.get('copies'))}"
         f"{', which is synthetic' * about['synthetic']}, and "
-        f"tells {len(model.classes)} classes: {listing(model.classes, 30)}. Run serjax evaluate for its accuracy."
+        f"{model.describe()}. Run serjax evaluate for its accuracy."
     )
     return "\n".join([paragraph(summary), *(paragraph(note, "- ") for note in about["notes"])])
 
 
-def format_predictions(table: pd.DataFrame, as_csv: bool) -> str:
-    """All probabilities as CSV, or each clip's label and its probability for a person to read."""
+def format_predictions(model: Recognizer, table: pd.DataFrame, as_csv: bool) -> str:
+    """Every answer as CSV, or the gist for a person to read."""
     if as_csv:
         return csv_text(table, "%.7g")
-    timed = list(table.columns[-2:]) == ["start", "end"]
-    rows = [
-        [file, label, f"{max(rest[: -2 if timed else None]):.2f}", *(f"{time:.1f}" for time in rest[-2:] * timed)]
-        for file, label, *rest in table.itertuples(index=False)
-    ]
-    columns = ["file", "label", "probability", *["start", "end"] * timed]
-    return (
-        format_table(
-            Table("predictions", "Pipe this output to get every probability as CSV.", columns, rows, text_columns=2),
-            math.inf,
-        )
-        + "\n"
-    )
+    columns = {"file": table.iloc[:, 0].tolist(), **model.in_brief(table)}
+    if list(table.columns[-2:]) == ["start", "end"]:
+        columns |= {name: [f"{time:.1f}" for time in table.iloc[:, at]] for name, at in (("start", -2), ("end", -1))}
+    title, rows = "Pipe this output to get every answer in full, as CSV.", list(zip(*columns.values()))
+    text_columns = 1 + ("label" in columns)
+    return format_table(Table("predictions", title, list(columns), rows, text_columns=text_columns), math.inf) + "\n"

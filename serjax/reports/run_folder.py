@@ -109,7 +109,7 @@ def _write_run(results: Results, folder: Path, report: bool) -> list[str]:
         "cells": list(results.cells),
         "means": list(results.means.items()),
         "files": [*written.result(), *contents],
-        "prediction_rows": sum(cell.predicted.size for cell in results.cells.values()),
+        "prediction_rows": sum(cell.scores[..., 0].size for cell in results.cells.values()),
     }
     (folder / "run.json").write_text(json.dumps(results.run | layout, indent=1), encoding="utf-8")
     return layout["files"]

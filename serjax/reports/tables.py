@@ -6,7 +6,8 @@ import pandas as pd
 
 from serjax.studies.catalogue import study_named
 from serjax.studies.compare import compare
-from serjax.studies.layout import DIFFERENCE_COLUMNS, Table, difference_cells
+from serjax.studies.layout import Table, difference_cells, difference_columns
+from serjax.studies.measures.catalogue import measure_of
 from serjax.studies.results import Results
 
 SYNTHETIC = "SYNTHETIC DATA: these figures say nothing about real speech."
@@ -16,7 +17,7 @@ def legend(results: Results) -> str:
     seeds = len(results.run["seeds"])
     spread = f", as the mean ± standard deviation over {seeds} seeds" if seeds > 1 else ", from one seed"
     return (
-        f"Figures are unweighted average recall (UA) in percent{spread}. Brackets hold the 95% interval from a "
+        f"Figures are {results.measure.meaning}{spread}. Brackets hold the 95% interval from a "
         "jackknife over test speakers, widened where folds share training clips."
     )
 
@@ -34,6 +35,9 @@ def marked(table: Table) -> Table:
 
 
 def difference_table(differences: pd.DataFrame) -> Table:
-    rows = [[name, *difference_cells(pair)] for name, pair in zip(differences.attrs["names"], differences.itertuples())]
-    title = f"Paired differences in UA (* below 0.05 after Holm's correction for {len(differences)} tests)"
-    return Table("differences", title, ["", *DIFFERENCE_COLUMNS], rows)
+    measure, names = measure_of(differences.attrs), differences.attrs["names"]
+    rows = [[name, *difference_cells(pair, measure)] for name, pair in zip(names, differences.itertuples())]
+    title = (
+        f"Paired differences in {measure.heading} (* below 0.05 after Holm's correction for {len(differences)} tests)"
+    )
+    return Table("differences", title, difference_columns(measure), rows)

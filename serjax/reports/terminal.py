@@ -13,8 +13,8 @@ def format_comparison(differences: pd.DataFrame, runs: Sequence[Results]) -> str
     """A table from `compare`, with what is needed to read it."""
     parts = [SYNTHETIC] * any(results.run["synthetic"] for results in runs)
     method = (
-        "Differences are in points of UA, between means over seeds. Intervals and tests come from a paired jackknife "
-        "over the test speakers, widened where folds share training clips."
+        f"Differences are of {runs[0].measure.meaning}, between means over seeds. Intervals and tests come from a "
+        "paired jackknife over the test speakers, widened where folds share training clips."
     )
     caveats = [paragraph(note, "- ") for note in runs[0].interval_notes]
     return "\n\n".join(

@@ -1,4 +1,4 @@
-"""Paired differences in UA, between the systems of one run or between runs."""
+"""Paired differences, between the systems of one run or between runs."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -22,7 +22,7 @@ def compare(
     select: Mapping[str, str] | None = None,
     baseline: Mapping[str, str] | None = None,
 ) -> pd.DataFrame:
-    """Differences in UA on the same speakers, with 95% intervals and Holm-corrected p-values.
+    """Differences in UA or CCC on the same speakers, with 95% intervals and Holm-corrected p-values.
 
     With one run, this tests the study's own claims. With several, each row of a later run is compared with the row of
     the first run that has the same keys. Runs on different test clips are refused.
@@ -38,7 +38,7 @@ def compare(
     """
     names = list(names or (f"run {number}" for number in range(1, len(runs) + 1)))
     cells = [cell for at in range(len(runs)) for cell in _aligned(runs, at, names)]
-    resamples = runs[0].resamples if len(runs) == 1 else Resamples(runs[0].clips, cells)
+    resamples = runs[0].resamples if len(runs) == 1 else Resamples(runs[0].clips, cells, runs[0].measure)
     offsets = np.cumsum([0, *(len(results.cells) for results in runs)])
 
     def weights(row: Row) -> np.ndarray:
@@ -70,6 +70,7 @@ def compare(
     table.insert(6, "p_holm", holm(table["p"].to_numpy()))
     usual = study_named(runs[0].study).usual_values
     table.attrs["names"] = [_short_name(words(first), words(second), usual) for first, second in pairs]
+    table.attrs["measure"] = runs[0].measure.name
     return table
 
 
@@ -130,6 +131,8 @@ def _aligned(runs: Sequence[Results], at: int, names: Sequence[str]) -> list[Cel
     first, other = runs[0], runs[at]
     if at == 0:
         return list(first.cells.values())
+    if other.measure != first.measure:
+        raise InputError(f"{names[0]} gives {first.measure.heading}, but {names[at]} gives {other.measure.heading}")
     ours, theirs = _identities(first), _identities(other)
     position = ours.index.get_indexer(theirs.index)
     if len(ours) != len(theirs) or (position < 0).any():

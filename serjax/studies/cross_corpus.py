@@ -12,25 +12,46 @@ from serjax.core.normalization.scaling import fit_zscore
 from serjax.core.scoring.voting import confidence_vote, majority_vote, similarity_weights, two_stage_vote
 from serjax.core.signal.names import feature_names
 from serjax.corpora.corpus import DIMENSIONS, Corpus
+from serjax.corpora.ratings import in_units
 from serjax.errors import InputError, listing
 from serjax.features.extract import Dataset
 from serjax.files import PathLike
 from serjax.learners.bayes import NaiveBayes
 from serjax.learners.contract import Learner
-from serjax.learners.networks import Stacked
+from serjax.learners.erasure import withheld_for
+from serjax.learners.networks import MLP, Stacked
 from serjax.learners.pipeline import Pipeline, Standardized, scaled
 from serjax.learners.ransac import Ransac
+from serjax.learners.rated import find_targets
+from serjax.learners.targets import Target
 from serjax.models.recipe import SECOND_PAPER
 from serjax.studies.cross_corpus_tables import cross_corpus_charts, cross_corpus_tables
-from serjax.studies.pool import NORMALIZATIONS, Pool, common_labels
+from serjax.studies.measures.concordance import across_scales
+from serjax.studies.pool import NORMALIZATIONS, Pool, shared_outputs
 from serjax.studies.results import Cell, Keys, Results
 from serjax.studies.study import Findings, Fitter, Study
 
 PAPER_LEARNERS = ("svm", "rf", "nb")
-LEARNERS = SECOND_PAPER | {"nb-exact": NaiveBayes(weka_arithmetic=False), "ensemble": Standardized(Stacked())}
 ADDITIONS = ("weighted-vote", "ransac")
 
 _SAMPLES_A_CORPUS = 256
+
+
+class _Ensemble(Stacked):
+    """The first paper's system. Its SVM learns no ratings, so those come from the members' mean."""
+
+    def as_regressor(self) -> Learner:
+        return self.ensemble.as_regressor()
+
+    def describe(self) -> str:
+        return "Stacked(LinearSVM)"
+
+
+LEARNERS = SECOND_PAPER | {
+    "nb-exact": NaiveBayes(weka_arithmetic=False),
+    "mlp": MLP(weighted=True),
+    "ensemble": Standardized(_Ensemble()),
+}
 
 
 class _Model(NamedTuple):
@@ -54,19 +75,22 @@ class CrossCorpusStudy(Study):
     """Tests on each corpus in turn: every other corpus alone, their average, their vote, and their pool.
 
     Attributes:
-        learners: Names from `svm`, `rf`, `nb`, `nb-exact`, `ensemble` and `ridge`, or your own learners or pipelines by
-            name. By default the paper's three, and `ridge` too where the features are not the paper's `emo_large`.
+        learners: Names from `svm`, `rf`, `nb`, `nb-exact`, `mlp`, `ensemble` and `ridge`, or your own learners or
+            pipelines by name. By default the paper's three, and `ridge` too where the features are not the paper's
+            `emo_large`. For ratings, `ridge`.
         normalizations: From `none` (the paper's), `corpus`, `speaker` and `cshe`.
         targets: From `arousal`, `valence` and `category`, which is the classes that all the corpora have.
         additions: `weighted-vote` weights each corpus by its similarity to the test clip. `ransac` pools only the
             clips that `Ransac` keeps.
         label_map: Signs of arousal and valence for further labels, such as `{"excited": "++"}`.
+        ratings: Columns of numbers to learn in place of the targets. The first key is then `rating`.
     """
 
     name: ClassVar = "cross-corpus"
     title: ClassVar = "Pooling against voting"
     keys: ClassVar = _Row._fields
-    paired_keys: ClassVar = ("target", "test")
+    paired_keys: ClassVar = ("target", "rating", "test")
+    later_settings: ClassVar = ("ratings",)
     facts: ClassVar = {"overview": [dict]}
     tables = staticmethod(cross_corpus_tables)
     charts = staticmethod(cross_corpus_charts)
@@ -76,39 +100,50 @@ class CrossCorpusStudy(Study):
     targets: Sequence[str] = DIMENSIONS
     additions: Sequence[str] = ()
     label_map: Mapping[str, str] | None = None
+    ratings: str | Sequence[str] = ()
+
+    @property
+    def _targets(self) -> dict[str, Target]:
+        return find_targets(self.targets, self.label_map, self.ratings)
+
+    @property
+    def key_names(self) -> Keys:
+        return (*(next(iter(self._targets.values())).keys or self.keys[:1]), *self.keys[1:])
 
     def conduct(self, datasets: Sequence[Dataset], fitter: Fitter) -> Findings:
-        names = _default_learners(datasets) if self.learners is None else self.learners
+        names = _default_learners(datasets, self._targets.values()) if self.learners is None else self.learners
         corpora = [dataset.corpus for dataset in datasets]
-        check_early(corpora, names, self.normalizations, self.targets, self.additions, self.label_map)
+        check_early(corpora, names, self.normalizations, self.targets, self.additions, self.label_map, self.ratings)
         chosen = dict(names) if isinstance(names, Mapping) else {name: LEARNERS[name] for name in names}
-        pool = Pool.of(datasets, self.targets, self.label_map)
-        classes = tuple(dict.fromkeys(label for own in pool.classes.values() for label in own))
+        pool = Pool.of(datasets, self._targets)
+        scored = {name: target.score_names(pool.outputs[name]) for name, target in pool.targets.items()}
+        classes = tuple(dict.fromkeys(label for own in scored.values() for label in own))
         cells: dict[Keys, Cell] = {}
         withheld: dict[Keys, str] = {}
         for normalization in self.normalizations:
             pipelines = {name: scaled(learner, NORMALIZATIONS[normalization]) for name, learner in chosen.items()}
             scores = _fit(pool, pipelines, "ransac" in self.additions, fitter)
             weights = _similarities(pool, pool.normalized(normalization)) if "weighted-vote" in self.additions else {}
-            for target, test in itertools.product(self.targets, pool.names):
-                rows, places = pool.rows(test, target), [classes.index(label) for label in pool.classes[target]]
+            for target, test in itertools.product(pool.targets, pool.names):
+                rows, places = pool.rows(test, target), [classes.index(label) for label in scored[target]]
                 for keys, answers in _strategies(pool, scores, chosen, weights.get(test), target, test).items():
-                    cells[target, test, *keys, normalization] = Cell(rows, pool.truth[target][rows], answers).among(
-                        places, len(classes), False
-                    )
+                    whole = Cell(rows, pool.truth[target][rows], answers)
+                    (cell,) = whole.parts(pool.targets[target], pool.outputs[target]).values()
+                    cells[target, test, *keys, normalization] = cell.among(places, len(classes), False)
             by_speaker = {name for name, pipeline in pipelines.items() if pipeline.by_speaker}
             withheld |= _erased(pool, [_Row(*keys) for keys in cells if keys[-1] == normalization], by_speaker)
-        means = _means(cells)
-        shared = pool.classes.get("category", ())
+        means, (measure, on_scales) = _means(cells), _measure(pool)
+        told = (f"{name}: {t.describe(pool.outputs[name], pool.truth[name])}" for name, t in pool.targets.items())
         protocol = (
-            f"{_describe_targets(self.targets, shared)}, leaving each of "
-            f"{listing(pool.names, 20)} out in turn, with {datasets[0].x.shape[1]:,} features "
-            f"({datasets[0].set_name}). Each class is weighted up to the largest. No label of a test "
-            "corpus is used in training. The normalisation 'none' is the paper's; every other uses the test corpus's "
-            "unlabelled clips."
+            f"Each of {listing(pool.names, 20)} is left out in turn, with {datasets[0].x.shape[1]:,} features "
+            f"({datasets[0].set_name}). No label of a test corpus is used in training, and any classes are weighted "
+            "up to the largest. The normalisation 'none' is the paper's; every other uses the test corpus's "
+            f"unlabelled clips. For {' For '.join(told)}"
         )
-        facts = {"overview": pool.overview(), "categories": shared}
-        return Findings(classes, pool.clips(), cells, protocol, pool.notes(), _claims(means), means, withheld, facts)
+        notes, facts = [*on_scales, *pool.notes()], {"overview": pool.overview()}
+        return Findings(
+            classes, pool.clips(), cells, protocol, notes, _claims(means), means, withheld, facts, measure=measure
+        )
 
 
 def cross_corpus_study(datasets: Sequence[Dataset], *, resume: PathLike | None = None, **settings: Any) -> Results:
@@ -116,13 +151,14 @@ def cross_corpus_study(datasets: Sequence[Dataset], *, resume: PathLike | None =
     return CrossCorpusStudy(**settings).run(*datasets, resume=resume)
 
 
-def _describe_targets(targets: Sequence[str], shared: Sequence[str]) -> str:
-    binary = " and ".join(target for target in targets if target in DIMENSIONS)
-    parts = [f"binary {binary} (2 classes, so chance is 50%)"] * bool(binary)
-    if shared:
-        parts.append(f"the classes that all corpora have ({listing(shared, 30)}, so chance is {1 / len(shared):.1%})")
-    text = ", and ".join(parts)
-    return text[0].upper() + text[1:]
+def _measure(pool: Pool) -> tuple[str, list[str]]:
+    """A test corpus's answers are in the units of the first other corpus."""
+    found = [
+        across_scales(test, pool.units(pool.names[test == pool.names[0]], target), pool.units(test, target))
+        for target, test in itertools.product(pool.targets, pool.names)
+    ]
+    usual = next(iter(pool.targets.values())).measure
+    return next((measure for measure, _ in found if measure), usual), [note for _, notes in found for note in notes]
 
 
 def _erased(pool: Pool, rows: list[_Row], by_speaker: Collection[str]) -> dict[Keys, str]:
@@ -134,11 +170,15 @@ def _erased(pool: Pool, rows: list[_Row], by_speaker: Collection[str]) -> dict[K
             found = (
                 row for row in rows if row.target == target and (name in (row.test, row.train) or len(pool.names) == 2)
             )
-            erased |= dict.fromkeys(map(tuple, found), f"Figures that normalise speakers are withheld: {erasure}.")
+            erased |= dict.fromkeys(map(tuple, found), withheld_for(erasure))
     return erased
 
 
-def _default_learners(datasets: Sequence[Dataset]) -> Sequence[str]:
+def _default_learners(datasets: Sequence[Dataset], targets: Collection[Target]) -> Sequence[str]:
+    try:
+        _ = [target.learner(LEARNERS[name]) for target in targets for name in PAPER_LEARNERS]
+    except InputError:
+        return ("ridge",)
     with_papers_features = all(dataset.columns == feature_names("emo_large") for dataset in datasets)
     return PAPER_LEARNERS if with_papers_features else (*PAPER_LEARNERS, "ridge")
 
@@ -150,6 +190,7 @@ def check_early(
     targets: Sequence[str] = DIMENSIONS,
     additions: Sequence[str] = (),
     label_map: Mapping[str, str] | None = None,
+    ratings: str | Sequence[str] = (),
 ) -> None:
     """Refuses settings or corpora that cannot work, before any time goes into features."""
     own = [name for name in learners if name not in ("mean", "all")] if isinstance(learners, Mapping) else LEARNERS
@@ -163,7 +204,9 @@ def check_early(
             raise InputError(f"each {what} must be listed once, from {listing(known)}")
         if unknown := [name for name in given if name not in known]:
             raise InputError(f"there is no {what} {unknown[0]!r}. Choose from {listing(known)}")
-    common_labels(corpora, targets, label_map)
+    if ratings and tuple(targets) != DIMENSIONS:
+        raise InputError("give --targets for classes or --ratings for numbers, not both")
+    shared_outputs(corpora, find_targets(targets, label_map, ratings))
 
 
 def _fit(pool: Pool, pipelines: Mapping[str, Pipeline], ransac: bool, fitter: Fitter) -> dict[_Model, np.ndarray]:
@@ -175,12 +218,14 @@ def _fit(pool: Pool, pipelines: Mapping[str, Pipeline], ransac: bool, fitter: Fi
     for model, pipeline in list(models.items()) if ransac else ():
         if model.trained_on in pools:
             models[model._replace(is_selective=True)] = pipeline.replace(learner=Ransac(pipeline.learner))
-    pairs = [(pipeline, tasks[model.target, model.trained_on]) for model, pipeline in models.items()]
+    pairs = [
+        (pool.targets[m.target].learner(pipeline), tasks[m.target, m.trained_on]) for m, pipeline in models.items()
+    ]
     shape = len(fitter.seeds), len(pool.corpus_of)
-    scores = {model: np.zeros((*shape, len(pool.classes[model.target])), np.float32) for model in models}
-    for model, (pipeline, task), outcomes in zip(models, pairs, fitter.fit(pairs)):
+    scores = {model: np.zeros((*shape, len(pool.outputs[model.target])), np.float32) for model in models}
+    for model, (learner, task), outcomes in zip(models, pairs, fitter.fit(pairs)):
         found = np.stack([outcome.scores for outcome in outcomes])
-        scores[model][:, task.test] = np.exp(found) if pipeline.log_probabilities else found
+        scores[model][:, task.test] = np.exp(found) if learner.log_probabilities else found
     return scores
 
 
@@ -214,9 +259,18 @@ def _strategies(
     """
     others = [name for name in pool.names if name != test]
     found: dict[tuple[str, str, str], Any] = {}
-    singles = {name: np.stack([scores[target, name, frozenset([one]), False] for one in others]) for name in learners}
+    outputs, units = pool.outputs[target], [pool.units(name, target) for name in others]
+    singles = {
+        name: np.stack(
+            [
+                in_units(scores[target, name, frozenset([one]), False], outputs, own, units[0], by_moments=True)
+                for one, own in zip(others, units)
+            ]
+        )
+        for name in learners
+    }
     for name, learner in learners.items():
-        vote = confidence_vote if learner.votes_by_confidence else majority_vote
+        vote = confidence_vote if pool.targets[target].learner(learner).votes_by_confidence else majority_vote
         found |= {(name, "single", other): single for other, single in zip(others, singles[name])}
         found[name, "vote", ""] = vote(singles[name])
         found[name, "pool", ""] = scores[target, name, frozenset(others), False]
@@ -228,8 +282,8 @@ def _strategies(
         by_confidence = np.array([learners[name].votes_by_confidence for name in PAPER_LEARNERS])
         found["all", "two-stage", ""] = two_stage_vote(np.stack([singles[n] for n in PAPER_LEARNERS]), by_confidence)
         found["all", "two-stage-pool", ""] = majority_vote(np.stack([found[n, "pool", ""] for n in PAPER_LEARNERS]))
-    rows = pool.rows(test, target)
-    return {keys: np.asarray(answers)[:, rows] for keys, answers in found.items()}
+    rows, tested = pool.rows(test, target), pool.units(test, target)
+    return {k: in_units(np.asarray(a)[:, rows], outputs, units[0], tested, by_moments=False) for k, a in found.items()}
 
 
 def _means(cells: Mapping[Keys, Cell]) -> dict[Keys, list[Keys]]:

@@ -20,6 +20,7 @@ from serjax.errors import InputError, listing
 from serjax.features.extract import Dataset
 from serjax.files import PathLike
 from serjax.learners.contract import Learner, Normalizer, static
+from serjax.learners.erasure import withheld_for
 from serjax.learners.linear import LinearSVM
 from serjax.learners.networks import MLP, Ensemble, SmoteMLP, Stacked
 from serjax.learners.normalizers import CSHE, ZScore
@@ -138,7 +139,7 @@ class EnsembleStudy(Study):
                 *["CSHE uses each test speaker's own clips, without their labels."] * (not erasure),
             ],
             claims=self._claims(list(views)),
-            withheld=dict.fromkeys(erased, f"Figures that normalise speakers are withheld: {erasure}."),
+            withheld=dict.fromkeys(erased, withheld_for(erasure)),
             facts={"ua_by_members": inside.ua_by_count(), "cshe_example": cshe_example(experiment, views)},
             details={"subsets": inside.subsets, "members": inside.answers},
         )

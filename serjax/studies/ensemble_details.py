@@ -12,7 +12,8 @@ from serjax.engine.jobs import Outcome
 from serjax.learners.contract import Learner, Normalizer
 from serjax.learners.pipeline import Pipeline
 from serjax.learners.splits import Split
-from serjax.studies.results import Cell, ua_by_seed
+from serjax.studies.measures.recall import ua_by_seed
+from serjax.studies.results import Cell
 from serjax.studies.within_corpus import Experiment
 
 

@@ -1,6 +1,5 @@
 """Tables 2 to 4 of Shih et al., and the study's charts."""
 
-from serjax.studies.charts import class_balance, error_charts
 from serjax.studies.layout import Chart, Figures, Table
 from serjax.studies.results import Keys, Results
 
@@ -39,8 +38,8 @@ def ensemble_charts(results: Results) -> list[Chart]:
     panels = dict(zip(("before CSHE", "after CSHE"), example["percentiles"].values()))
     curves = {view.replace("cshe", "CSHE"): uas for view, uas in results.run["ua_by_members"].items()}
     return [
-        class_balance(results),
-        *error_charts(results, shown),
+        *results.measure.balance_charts(results, shown),
+        *results.measure.error_charts(results, shown),
         Chart(
             "cshe",
             "One feature of five speakers, before and after CSHE",

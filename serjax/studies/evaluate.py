@@ -2,31 +2,32 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
 from serjax.corpora.corpus import Corpus, clip_names
 from serjax.corpora.metadata import column_of
-from serjax.errors import InputError, listing
+from serjax.errors import InputError, listed, listing
 from serjax.features.conditions import listed_conditions, listed_copies
 from serjax.features.extract import Dataset, check_same_features
 from serjax.files import PathLike
 from serjax.learners.contract import Learner
-from serjax.learners.targets import Target, find_target
+from serjax.learners.rated import find_target
+from serjax.learners.targets import Target
+from serjax.learners.training_data import labelled
 from serjax.models.recipe import (
     RECOGNIZER,
     check_learner_name,
     check_modes,
     describe_recipe,
-    has_votes,
     pipelines,
 )
 from serjax.models.training import train
 from serjax.studies.folds import Plan, cross_validated
 from serjax.studies.grid import System, Trial, check_columns, grid_findings
-from serjax.studies.grid_study import GridStudy, check_names, names_of
+from serjax.studies.grid_study import GridStudy, check_names
 from serjax.studies.results import Results
 from serjax.studies.score import scored
 from serjax.studies.study import Findings, Fitter
@@ -58,7 +59,7 @@ class Evaluation(GridStudy):
     title: ClassVar = "Accuracy on unseen speakers"
     later_settings: ClassVar = (
         *("by", "conditions", "importance", "hold_out", "learners"),
-        *("augment", "learning_curve", "train_on", "also_train_on"),
+        *("augment", "learning_curve", "train_on", "also_train_on", "ratings"),
     )
 
     test_speakers: str | Sequence[str] | None = None
@@ -74,12 +75,17 @@ class Evaluation(GridStudy):
     train_on: Sequence[int] = ()
     also_train_on: Sequence[int] = ()
 
+    @property
+    def recognised(self) -> Target:
+        return find_target(self.target, self.label_map, self.ratings)
+
     def check(self, corpora: Sequence[Corpus]) -> None:
         """Refuses settings that cannot work on these test corpora, before any time goes into their features."""
         check_modes(self.modes)
         check_names([corpus.name for corpus in corpora])
-        check_columns(corpora, names_of(self.by))
-        _ = self._learners(), listed_conditions(self.conditions), listed_copies(self.augment)
+        check_columns(corpora, listed(self.by))
+        _ = [describe_recipe(learner, self.recognised) for learner in self._learners().values()]
+        _ = listed_conditions(self.conditions), listed_copies(self.augment)
         splitting = self.test_speakers, self.folds, self.hold_out, self.learning_curve, self.also_train_on
         if self.train_on and any(splitting):
             raise InputError(
@@ -87,7 +93,7 @@ class Evaluation(GridStudy):
                 "--learning-curve or --also-train-on"
             )
         for corpus in () if self.train_on else corpora:
-            check_early(find_target(self.target, self.label_map).labelled(corpus), self.test_speakers, self.folds)
+            check_early(corpus, self.test_speakers, self.folds, self.recognised)
             _ = self.hold_out and column_of(corpus, self.hold_out)
 
     def conduct(self, datasets: Sequence[Dataset], fitter: Fitter) -> Findings:
@@ -101,17 +107,19 @@ class Evaluation(GridStudy):
             trials = cross_validated(
                 plans, fitter, listed_conditions(self.conditions), self.importance, self.learning_curve
             )
-        return grid_findings(trials, names_of(self.by), self._describe(datasets))
+        return grid_findings(trials, listed(self.by), self._describe(datasets))
 
     def _describe(self, datasets: Sequence[Dataset]) -> str:
-        recipes = {name: describe_recipe(learner, datasets[0].columns) for name, learner in self._learners().items()}
-        voted = {
-            one.corpus.name: None for one in datasets if self.soft_labels and has_votes(self._labelled(one).corpus)
-        }
+        recipes = {name: describe_recipe(learner, self.recognised) for name, learner in self._learners().items()}
+        voted = {one.corpus.name: None for one in datasets if self.soft_labels and self._has_votes(one)}
         copies = ", ".join(listed_copies(self.augment))
         return (
             " ".join(f"The learner {name} is {recipe}." for name, recipe in recipes.items())
-            + (f" Training uses the shares of votes in {listing(voted)}" if voted else " Training uses hard labels")
+            + (
+                f" Training uses the shares of votes in {listing(voted)}"
+                if voted
+                else f" Training uses each clip's {self.recognised.noun}"
+            )
             + (f", and a copy of each clip under each of {copies}." if copies else ".")
         )
 
@@ -119,7 +127,7 @@ class Evaluation(GridStudy):
         if self.learner is not None and self.learners:
             raise InputError("give learner or learners, not both")
         given = (
-            names_of(self.learners) if isinstance(self.learners, str) else self.learners or [self.learner or RECOGNIZER]
+            listed(self.learners) if isinstance(self.learners, str) else self.learners or [self.learner or RECOGNIZER]
         )
         named = (
             dict(given)
@@ -133,20 +141,21 @@ class Evaluation(GridStudy):
         return named
 
     def _labelled(self, dataset: Dataset) -> Dataset:
-        return replace(dataset, corpus=find_target(self.target, self.label_map).labelled(dataset.corpus))
+        return labelled(dataset, self.recognised)
+
+    def _has_votes(self, dataset: Dataset) -> bool:
+        return self.recognised.has_votes(self._labelled(dataset).corpus)
 
     def _plan(self, dataset: Dataset, same: Sequence[Dataset], training: Sequence[Dataset]) -> Plan:
         others = [one for one in _with_features_of(dataset, training) if not _is_same(one.corpus, dataset.corpus)]
         if training and not others:
             raise InputError(f"{dataset.corpus.name}: --also-train-on names no other corpus")
-        dataset = self._labelled(dataset)
-        experiment = Experiment.of(
-            dataset, self.test_speakers, self.folds, self.soft_labels and has_votes(dataset.corpus), self.hold_out
-        )
+        soft_labels = self.soft_labels and self._has_votes(dataset)
+        experiment = Experiment.of(dataset, self.test_speakers, self.folds, soft_labels, self.hold_out, self.recognised)
         offered = {
             System(name, mode): pipeline
             for name, learner in self._learners().items()
-            for mode, pipeline in pipelines(learner, dataset.columns).items()
+            for mode, pipeline in pipelines(learner, dataset.columns, self.recognised).items()
             if mode in self.modes
         }
         if {system.learner for system in offered} != set(self._learners()):
@@ -158,7 +167,7 @@ class Evaluation(GridStudy):
 
     def _transferred(self, tested: list[list[Dataset]], training: Sequence[Dataset], seeds: list[int]) -> list[Trial]:
         """Each model is trained once, whatever the number of corpora that it is tested on."""
-        settings: dict[str, Any] = {n: getattr(self, n) for n in ("target", "label_map", "soft_labels", "augment")}
+        settings: dict[str, Any] = {"target": self.recognised, "soft_labels": self.soft_labels, "augment": self.augment}
         datasets, trials = [dataset for same in tested for dataset in same], {}
         for features in dict.fromkeys(dataset.set_name for dataset in datasets):
             own = {at: dataset for at, dataset in enumerate(datasets) if dataset.set_name == features}

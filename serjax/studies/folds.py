@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from serjax.core.data import Data
-from serjax.corpora.labels import canonical, rename_classes
-from serjax.engine.jobs import Outcome, Task
+from serjax.corpora.labels import in_one_vocabulary
+from serjax.engine.jobs import Task
 from serjax.errors import InputError, listing
 from serjax.features.conditions import CLEAN
 from serjax.features.extract import Dataset, check_same_features
@@ -17,10 +17,9 @@ from serjax.learners.additions import Enlarged
 from serjax.learners.normalizers import CorpusAlignment
 from serjax.learners.pipeline import Pipeline
 from serjax.learners.splits import without_shared_recordings
-from serjax.learners.training_data import as_data, usable
+from serjax.learners.training_data import in_one_scale, numbered, usable
 from serjax.models.head import Head
 from serjax.models.provenance import provenance_of, seen_clips
-from serjax.models.recipe import has_votes
 from serjax.studies.grid import System, Trial
 from serjax.studies.probes import Asked, Probe
 from serjax.studies.results import Cell
@@ -43,17 +42,17 @@ class Plan:
     protocol: str
 
     @cached_property
-    def _erasure(self) -> str:
-        return self.experiment.erasure() if any(one.by_speaker for one in self.offered.values()) else ""
+    def _withheld(self) -> dict[System, str]:
+        return self.experiment.erased(self.offered)
 
     @cached_property
     def systems(self) -> dict[System, Pipeline]:
         first = [CorpusAlignment()] * bool(self.others)
-        return {s: Pipeline(first, one) for s, one in self.offered.items() if not (one.by_speaker and self._erasure)}
+        return {system: Pipeline(first, one) for system, one in self.offered.items() if system not in self._withheld}
 
     @cached_property
     def _foreign(self) -> list[tuple[Data, str]]:
-        return [_as_foreign(other, self.experiment.dataset, self.soft_labels) for other in self.others]
+        return [_as_foreign(other, self.experiment, self.soft_labels) for other in self.others]
 
     @cached_property
     def _rows(self) -> Enlarged:
@@ -64,27 +63,32 @@ class Plan:
 
     @cached_property
     def tasks(self) -> list[Task]:
-        return [Task(self._rows.trained_on(split.train), split.test) for split in self.experiment.splits.folds]
+        return [self._task(split.train, split.test) for split in self.experiment.splits.folds]
+
+    def _task(self, train: np.ndarray, test: np.ndarray) -> Task:
+        home, corpora = self.experiment, [one.corpus for one in (self.experiment.dataset, *self.others)]
+        return Task(in_one_scale(self._rows.trained_on(train), home.target, home.outputs, corpora)[0], test)
 
     def smaller_tasks(self) -> Iterator[tuple[int, list[Task]]]:
         """Each fold's task with 2, 4, 8, ... of its training speakers, in one random order."""
-        speakers, folds = self.experiment.data.speakers, self.experiment.splits.folds
+        home = self.experiment
+        speakers, folds = home.data.speakers, home.splits.folds
         orders = [np.random.default_rng(at).permutation(np.unique(speakers[f.train])) for at, f in enumerate(folds)]
         for count in (2**power for power in range(1, (min(map(len, orders)) - 1).bit_length())):
-            masks = (split.train & np.isin(speakers, order[:count]) for split, order in zip(folds, orders))
-            tasks = [Task(self._rows.trained_on(mask), split.test) for mask, split in zip(masks, folds)]
-            if min(len(task.present) for task in tasks) > 1:
-                yield count, tasks
+            masks = [split.train & np.isin(speakers, order[:count]) for split, order in zip(folds, orders)]
+            if not any(home.target.lacking(home.outputs, home.truth[mask]) for mask in masks):
+                yield count, [self._task(mask, split.test) for mask, split in zip(masks, folds)]
 
     def empty_trial(self) -> Trial:
-        found, reason = self.experiment.findings({}), f"Figures that normalise speakers are withheld: {self._erasure}."
+        found = self.experiment.findings({})
         return Trial(
             self.experiment.dataset,
-            found.classes,
+            self.experiment.target,
+            self.experiment.outputs,
             found.clips["fold"].to_numpy(),
             self.protocol,
             [*found.notes, *(note for _, note in self._foreign)],
-            withheld={system: reason for system in self.offered if system not in self.systems},
+            withheld=self._withheld,
             probabilities={system for system, one in self.systems.items() if one.log_probabilities},
         )
 
@@ -131,7 +135,8 @@ def _probed(plan: Plan, fitter: Fitter, conditions: Sequence[str], importance: b
         probes = [Probe(dataset, s.test, conditions, partial(_taken, dataset, s.train)) for s in splits]
         for system, pipeline in plan.systems.items():
             for task, probe, seeds in zip(tasks, probes, fitter.fit([(pipeline, t) for t in tasks], keep_states=True)):
-                answers = probe.scores(partial(_answer, task, seeds), importance and plan.is_first_mode(system))
+                heads = [Head(seed.learner, seed.state) for seed in seeds]  # type: ignore[arg-type]
+                answers = probe.scores(partial(_answer, task, heads), importance and plan.is_first_mode(system))
                 for asked, found in {Asked(CLEAN): np.stack([seed.scores for seed in seeds]), **answers}.items():
                     scores[system].setdefault(asked, []).append(found)
     return {system: {a: plan.cell(system, found) for a, found in own.items()} for system, own in scores.items()}
@@ -141,29 +146,27 @@ def _taken(dataset: Dataset, rows: np.ndarray) -> list[Dataset]:
     return [dataset.take(rows)]
 
 
-def _answer(task: Task, seeds: Sequence[Outcome], x: np.ndarray, speakers: np.ndarray) -> np.ndarray:
-    heads = [Head(seed.learner, seed.state) for seed in seeds]  # type: ignore[arg-type]
+def _answer(task: Task, heads: Sequence[Head], x: np.ndarray, speakers: np.ndarray) -> np.ndarray:
     found = np.stack([head.scores(head.equalised(x, speakers)) for head in heads])
     return task.with_every_class(found, heads[0].pipeline.log_probabilities)
 
 
-def _as_foreign(other: Dataset, home: Dataset, soft_labels: bool) -> tuple[Data, str]:
-    """Another corpus's clips of the home corpus's classes, less any speaker who is in both."""
-    check_same_features([home, other])
-    other, name, classes = usable(other), other.corpus.name, home.corpus.classes
-    speakers, spelled = other.corpus.speakers, {canonical(label): label for label in classes}
-    is_shared = np.isin(speakers, speakers[np.logical_or(*seen_clips(provenance_of([home]), other))])
+def _as_foreign(other: Dataset, home: Experiment, soft_labels: bool) -> tuple[Data, str]:
+    """Another corpus's clips of the home corpus's outputs, less any speaker who is in both."""
+    check_same_features([home.dataset, other])
+    other, target, name, home_name = usable(other, None), home.target, other.corpus.name, home.dataset.corpus.name
+    speakers, outputs = other.corpus.speakers, [target.spelling(output) for output in home.outputs]
+    is_shared = np.isin(speakers, speakers[np.logical_or(*seen_clips(provenance_of([home.dataset]), other))])
     if is_shared.mean() > 0.5:
-        raise InputError(f"{name}: most of its speakers are in {home.corpus.name} too, so it cannot add to training")
-    corpus = rename_classes(other.corpus, {own: spelled.get(canonical(own), own) for own in other.corpus.classes})
-    if len(common := [label for label in classes if label in corpus.classes]) < 2:
-        raise InputError(
-            f"{name} has {listing(corpus.classes, 12)}, and fewer than two of {home.corpus.name}'s classes"
-        )
-    other = replace(other, corpus=corpus).take(np.isin(corpus.labels, common) & ~is_shared)
-    data, nobody = as_data(other, soft_labels and has_votes(other.corpus)), np.zeros(len(other), bool)
-    targets = data.targets @ (np.array(other.corpus.classes)[:, None] == np.array(classes)).astype(np.float32)
-    mask = without_shared_recordings(other.recordings, other.corpus.speakers, ~nobody, nobody)
-    note = f"{home.corpus.name}: {name} adds {mask.sum():,} clips of {listing(common, 30)} to every fold's training."
+        raise InputError(f"{name}: most of its speakers are in {home_name} too, so it cannot add to training")
+    corpus = in_one_vocabulary(other.corpus)
+    common = [own for own, spelled in zip(home.outputs, outputs) if spelled in target.outputs(corpus)]
+    if len(common) < target.fewest_outputs:
+        raise InputError(f"{name} has {listing(target.outputs(corpus), 12)}, and too few of {home_name}'s classes")
+    other = replace(other, corpus=corpus).take(target.known(target.truth(corpus, outputs)) & ~is_shared)
+    corpus, nobody = other.corpus, np.zeros(len(other), bool)
+    targets = target.targets(corpus, outputs, soft_labels and target.has_votes(corpus))
+    mask = without_shared_recordings(other.recordings, corpus.speakers, ~nobody, nobody)
+    note = f"{home_name}: {name} adds {mask.sum():,} clips of {listing(common, 30)} to every fold's training."
     note += f" {is_shared.sum()} more are left out, as their speakers are in both." * bool(is_shared.any())
-    return data._replace(targets=targets, mask=mask), note
+    return Data(other.x, targets, mask, numbered(corpus.speakers)), note

@@ -1,4 +1,4 @@
-"""The gaps in UA between groups of clips."""
+"""The gaps between groups of clips."""
 
 import itertools
 from collections import defaultdict
@@ -20,10 +20,10 @@ def rows_of(results: Results) -> dict[Row, tuple[str, ...]]:
 
 
 def group_gaps(results: Results) -> pd.DataFrame:
-    """The differences in UA between the groups of a run with `by`, with 95% intervals and Holm-corrected p-values.
+    """The differences between the groups of a run with `by`, with 95% intervals and Holm-corrected p-values.
 
     Up to four groups of a column are compared in pairs, and more are each compared with the largest. Two groups whose
-    classes differ have UAs of different things, and no gap.
+    classes differ have figures of different things, and no gap.
 
     Returns:
         One row a pair: the keys of the first, `against`, `difference`, `low`, `high`, `p` and `p_holm`.
@@ -32,15 +32,15 @@ def group_gaps(results: Results) -> pd.DataFrame:
     for row in (row for row in rows_of(results) if row.group != ALL):
         families[row._replace(group=row.group.partition("=")[0])].append(row)
     for rows in families.values():
-        largest = max(rows, key=lambda row: len(results.cells[row].rows))
+        largest = max(rows, key=lambda row: len(results.cells[row.keys].rows))
         is_few = len(rows) <= _MOST_GROUPS_PAIRED
         for first, second in (
             itertools.combinations(rows, 2) if is_few else ((r, largest) for r in rows if r != largest)
         ):
-            gap = results.resamples.estimate(results.weights(first) - results.weights(second))
-            is_alike = set(results.cells[first].truth) == set(results.cells[second].truth)
+            gap = results.resamples.estimate(results.weights(first.keys) - results.weights(second.keys))
+            is_alike = results.measure.are_alike(results.cells[first.keys], results.cells[second.keys])
             found.append(
-                (*first, second.group, *((gap.value, *gap.interval, gap.p_value) if is_alike else [np.nan] * 4))
+                (*first.keys, second.group, *((gap.value, *gap.interval, gap.p_value) if is_alike else [np.nan] * 4))
             )
-    table = pd.DataFrame(found, columns=[*Row._fields, "against", "difference", "low", "high", "p"])
+    table = pd.DataFrame(found, columns=[*results.key_names, "against", "difference", "low", "high", "p"])
     return table.assign(p_holm=holm(table["p"].to_numpy(float)))

@@ -1,8 +1,8 @@
 """Figures for each corpus, feature set, learner, mode, condition and group of clips, as one set of findings."""
 
 import itertools
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,10 @@ from serjax.corpora.labels import canonical
 from serjax.corpora.metadata import column_of, groups_of, has_column
 from serjax.features.conditions import CLEAN
 from serjax.features.extract import Dataset
+from serjax.learners.targets import Target
 from serjax.studies.intervals import Resamples
+from serjax.studies.measures.catalogue import MEASURES
+from serjax.studies.measures.contract import Measure
 from serjax.studies.probes import Asked
 from serjax.studies.results import Cell, Keys
 from serjax.studies.study import Findings
@@ -25,7 +28,7 @@ ALL, MEAN = "all", "mean"
 
 
 class Row(NamedTuple):
-    """The keys of `evaluate` and `score`."""
+    """The keys of `evaluate` and `score`. A run has the last only if its target adds it."""
 
     corpus: str = ""
     features: str = ""
@@ -33,6 +36,11 @@ class Row(NamedTuple):
     mode: str = ""
     condition: str = CLEAN
     group: str = ALL
+    rating: str = ""
+
+    @property
+    def keys(self) -> Keys:
+        return (*self[:-1], *filter(None, self[-1:]))
 
 
 class System(NamedTuple):
@@ -46,6 +54,7 @@ class Trial:
 
     Attributes:
         dataset: Its clips.
+        target: What was learnt.
         classes: The names of the cells' score columns.
         fold: Where each clip was tested, if anywhere.
         protocol: How.
@@ -54,9 +63,12 @@ class Trial:
         withheld: Systems without figures, and why.
         probabilities: The systems whose scores are such.
         curves: For a learner, its answers when trained on each number of speakers.
+        measure: One that must take the place of the target's own.
+        part: The values of the target's keys, for one of `parts`.
     """
 
     dataset: Dataset
+    target: Target
     classes: tuple[str, ...]
     fold: np.ndarray
     protocol: str
@@ -65,17 +77,36 @@ class Trial:
     withheld: dict[System, str] = field(default_factory=dict)
     probabilities: set[System] = field(default_factory=set)
     curves: dict[str, dict[int, Cell]] = field(default_factory=dict)
+    measure: str = ""
+    part: Keys = ()
 
     @property
     def clips(self) -> pd.DataFrame:
         return clip_table(self.dataset).assign(fold=self.fold)
 
     def row(self, system: System) -> Row:
-        return Row(self.dataset.corpus.name, self.dataset.set_name, *system)
+        return Row(self.dataset.corpus.name, self.dataset.set_name, *system, CLEAN, ALL, *self.part)
+
+    def parts(self) -> Iterator["Trial"]:
+        """A trial for each figure that its models give, such as each rating's."""
+
+        def divided(by_system: Mapping[Any, Mapping[Any, Cell]]) -> dict[Keys, dict[Any, dict[Any, Cell]]]:
+            found: dict[Keys, dict[Any, dict[Any, Cell]]] = {}
+            for system, cells in by_system.items():
+                for question, whole in cells.items():
+                    for part, cell in whole.parts(self.target, self.classes).items():
+                        found.setdefault(part, {}).setdefault(system, {})[question] = cell
+            return found
+
+        cells, curves, names = divided(self.cells), divided(self.curves), self.target.score_names(self.classes)
+        for part in self.target.part_keys(self.classes):
+            yield replace(self, classes=names, cells=cells.get(part, {}), curves=curves.get(part, {}), part=part)
 
 
 def grid_findings(trials: Sequence[Trial], by: Sequence[str], recipe: str) -> Findings:
     """Trials of one corpus must have the same clips. Across corpora, each class gets its one name."""
+    trials = [part for trial in trials for part in trial.parts()]
+    measure = MEASURES[next((trial.measure for trial in trials if trial.measure), trials[0].target.measure)]
     corpora = {trial.dataset.corpus.name: trial for trial in trials}
     named = canonical if len(corpora) > 1 else str
     classes = tuple(sorted({named(label) for trial in trials for label in trial.classes}))
@@ -86,7 +117,7 @@ def grid_findings(trials: Sequence[Trial], by: Sequence[str], recipe: str) -> Fi
     errors: dict[Row, float] = {}
     for trial in trials:
         name, places = trial.dataset.corpus.name, [classes.index(named(label)) for label in trial.classes]
-        withheld |= {tuple(trial.row(system)): reason for system, reason in trial.withheld.items()}
+        withheld |= {trial.row(system).keys: reason for system, reason in trial.withheld.items()}
         for system, answers in trial.cells.items():
             is_probability = system in trial.probabilities
             if is_probability:
@@ -104,25 +135,28 @@ def grid_findings(trials: Sequence[Trial], by: Sequence[str], recipe: str) -> Fi
     ]
     facts = {
         "calibration_error": dict(zip(system_names(list(errors), list(cells)), errors.values())),
-        "importance": [record for trial in trials for record in _importance(trial)],
-        "learning_curve": [record for trial in trials for record in _curves(trial)],
+        "importance": [record for trial in trials for record in _importance(trial, measure)],
+        "learning_curve": [record for trial in trials for record in _curves(trial, measure)],
     }
     return Findings(
         classes,
         pd.concat([trial.clips for trial in corpora.values()], ignore_index=True),
-        {tuple(row): cell for row, cell in cells.items()},
+        {row.keys: cell for row, cell in cells.items()},
         " ".join([*protocols, recipe]),
         list(dict.fromkeys(notes)),
         _claims(list(cells), means),
-        {tuple(row): [tuple(part) for part in parts] for row, parts in means.items()},
+        {row.keys: [part.keys for part in parts] for row, parts in means.items()},
         withheld,
         facts,
+        measure=measure.name,
     )
 
 
 def system_names(rows: Sequence[Row], among: Sequence[Row]) -> list[str]:
-    """Each row's mode, after whichever of its corpus, features and learner vary."""
-    varying = [key for key in ("corpus", "features", "learner") if len({getattr(row, key) for row in among}) > 1]
+    """Each row's mode, after whichever of its rating, corpus, features and learner vary."""
+    varying = [
+        key for key in ("rating", "corpus", "features", "learner") if len({getattr(row, key) for row in among}) > 1
+    ]
     return [" ".join(getattr(row, key) for key in (*varying, "mode")) for row in rows]
 
 
@@ -161,7 +195,7 @@ def _claims(cells: Sequence[Row], means: dict[Row, list[Row]]) -> list[tuple[Key
         return row._replace(features=features, learner=learner) if len(systems) > 1 else row._replace(mode="per-clip")
 
     known = set(rows)
-    return [(tuple(row), tuple(rival(row))) for row in rows if rival(row) != row and rival(row) in known]
+    return [(row.keys, rival(row).keys) for row in rows if rival(row) != row and rival(row) in known]
 
 
 def _notes(rows: Sequence[Row], has_probabilities: bool) -> list[str]:
@@ -181,24 +215,26 @@ def _balanced_error(cell: Cell) -> float:
     return float(np.mean([calibration_error(scores, cell.truth, weights) for scores in cell.scores]))
 
 
-def _estimates(trial: Trial, cells: Sequence[Cell], weights: np.ndarray) -> Iterator[dict[str, float | None]]:
-    resamples = Resamples(trial.clips, cells)
-    for estimate in map(resamples.estimate, weights):
+def _records(
+    trial: Trial, system: System, measure: Measure, cells: Sequence[Cell], weights: np.ndarray
+) -> Iterator[dict[str, Any]]:
+    """The estimate of each weighted sum of the cells, for `run.json`."""
+    for estimate in map(Resamples(trial.clips, cells, measure).estimate, weights):
         figures = zip(("value", "low", "high"), (estimate.value, *estimate.interval))
-        yield {name: None if np.isnan(figure) else round(float(figure), 4) for name, figure in figures}
+        yield trial.row(system)._asdict() | {name: None if np.isnan(x) else round(float(x), 4) for name, x in figures}
 
 
-def _importance(trial: Trial) -> Iterator[dict[str, Any]]:
-    """The UA that is lost when each group of features is permuted."""
+def _importance(trial: Trial, measure: Measure) -> Iterator[dict[str, Any]]:
+    """How much of the figure is lost when each group of features is permuted."""
     for system, answers in trial.cells.items():
         permuted = {asked.permuted: cell for asked, cell in answers.items() if asked.permuted}
         losses = np.hstack([np.ones((len(permuted), 1)), -np.eye(len(permuted))])
-        for name, figures in zip(permuted, _estimates(trial, [answers[Asked(CLEAN)], *permuted.values()], losses)):
-            yield dict(zip(Row._fields[:4], trial.row(system))) | {"permuted": name} | figures
+        records = _records(trial, system, measure, [answers[Asked(CLEAN)], *permuted.values()], losses)
+        yield from (record | {"permuted": name} for name, record in zip(permuted, records))
 
 
-def _curves(trial: Trial) -> Iterator[dict[str, Any]]:
+def _curves(trial: Trial, measure: Measure) -> Iterator[dict[str, Any]]:
     for learner, cells in trial.curves.items():
         system = next(system for system in trial.cells if system.learner == learner)
-        for count, figures in zip(cells, _estimates(trial, list(cells.values()), np.eye(len(cells)))):
-            yield dict(zip(Row._fields[:4], trial.row(system))) | {"speakers": count} | figures
+        records = _records(trial, system, measure, list(cells.values()), np.eye(len(cells)))
+        yield from (record | {"speakers": count} for count, record in zip(cells, records))

@@ -6,10 +6,12 @@ from typing import ClassVar
 
 from serjax.errors import InputError, listing
 from serjax.features.conditions import CLEAN
+from serjax.learners.targets import Target
 from serjax.models.recipe import MODES
 from serjax.studies.grid import ALL, MEAN, Row
 from serjax.studies.grid_charts import grid_charts
 from serjax.studies.grid_tables import grid_tables
+from serjax.studies.results import Keys
 from serjax.studies.study import Study
 
 
@@ -21,13 +23,14 @@ class GridStudy(Study):
         modes: `per-clip`, `per-speaker` or both.
         by: Columns of the clips. Each of their values gets a figure too, and the gaps between them are tested.
         conditions: Test on audio that is degraded in each of these ways too, such as `noise:10` or `telephone`.
-        importance: Measure the UA that is lost when each layer or group of features is permuted among test clips.
+        importance: Measure what is lost when each layer or group of features is permuted among test clips.
+        ratings: Columns of numbers to learn, or to score against, in place of classes.
     """
 
-    keys: ClassVar = Row._fields
-    paired_keys: ClassVar = ("corpus", "condition", "group")
+    keys: ClassVar = Row._fields[:-1]
+    paired_keys: ClassVar = ("corpus", "condition", "group", "rating")
     usual_values: ClassVar = (CLEAN, ALL)
-    quiet_keys: ClassVar = ("corpus", "features", "learner", "condition", "group")
+    quiet_keys: ClassVar = ("corpus", "features", "learner", "condition", "group", "rating")
     facts: ClassVar = {"calibration_error": dict}
     tables = staticmethod(grid_tables)
     charts = staticmethod(grid_charts)
@@ -36,10 +39,15 @@ class GridStudy(Study):
     by: str | Sequence[str] = ()
     conditions: str | Sequence[str] = ()
     importance: bool = False
+    ratings: str | Sequence[str] = ()
 
+    @property
+    def recognised(self) -> Target:
+        raise NotImplementedError
 
-def names_of(names: str | Sequence[str]) -> list[str]:
-    return list(dict.fromkeys(names.split(",") if isinstance(names, str) else names))
+    @property
+    def key_names(self) -> Keys:
+        return (*self.keys, *self.recognised.keys)
 
 
 def check_names(corpora: Sequence[str]) -> None:

@@ -3,14 +3,12 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import numpy as np
-
-from serjax.core.scoring.metrics import recalls
 from serjax.features.conditions import CLEAN
 from serjax.studies.gaps import group_gaps, rows_of
 from serjax.studies.grid import ALL, Row, system_names
-from serjax.studies.layout import ABOVE, BELOW, DIFFERENCE_COLUMNS, Figures, Table, difference_cells
-from serjax.studies.results import Results, percent
+from serjax.studies.layout import ABOVE, BELOW, Figures, Table, difference_cells, difference_columns
+from serjax.studies.measures.contract import Measure
+from serjax.studies.results import Results
 
 
 def distinct(values: Iterable[Any]) -> list[Any]:
@@ -18,7 +16,7 @@ def distinct(values: Iterable[Any]) -> list[Any]:
 
 
 def grid_tables(results: Results) -> list[Table]:
-    keys, figures = rows_of(results), Figures(results)
+    keys, figures, measure = rows_of(results), Figures(results), results.measure
     plain = [row for row in keys if (row.condition, row.group) == (CLEAN, ALL)]
     is_grid = len({row[:3] for row in plain}) > 1
     tables = [_grid(results, plain, figures)] if is_grid else _one_system(results, plain, figures)
@@ -30,28 +28,35 @@ def grid_tables(results: Results) -> list[Table]:
             (name, row.condition, row.corpus) if by_corpus else (name.removesuffix(row.mode), row.condition, row.mode)
             for name, row in zip(systems, whole)
         ]
-        tables.append(_pivot("conditions", "UA by condition", "condition", places, [*map(figures.full, whole)]))
+        tables.append(
+            _pivot(
+                "conditions",
+                f"{measure.heading} by condition",
+                "condition",
+                places,
+                [figures.full(keys[row]) for row in whole],
+            )
+        )
     if grouped := [row for row in keys if row.group != ALL]:
         tables += _groups(results, grouped, figures)
     for fact, key, title in (
-        ("learning_curve", "speakers", "UA by the number of training speakers"),
-        ("importance", "permuted", "UA lost when a group of features is permuted among the test clips"),
+        ("learning_curve", "speakers", "by the number of training speakers"),
+        ("importance", "permuted", "lost when a group of features is permuted among the test clips"),
     ):
         if records := results.run.get(fact):
             names = system_names([record_row(record) for record in records], plain)
-            places = [(name, str(record[key]), "UA") for name, record in zip(names, records)]
-            tables.append(_pivot(fact.replace("_", "-"), title, key, places, [*map(_with_interval, records)]))
+            places = [(name, str(record[key]), measure.heading) for name, record in zip(names, records)]
+            cells = [_with_interval(record, measure) for record in records]
+            tables.append(_pivot(fact.replace("_", "-"), f"{measure.heading} {title}", key, places, cells))
     return tables
 
 
 def record_row(record: dict[str, Any]) -> Row:
-    return Row(*(record[key] for key in Row._fields[:4]))
+    return Row(*(record[key] for key in Row._fields))
 
 
-def _with_interval(record: dict[str, Any]) -> str:
-    return f"{record['value']:z.1f}" + (
-        "" if record["low"] is None else f" [{record['low']:z.1f}, {record['high']:z.1f}]"
-    )
+def _with_interval(record: dict[str, Any], measure: Measure) -> str:
+    return f"{measure.text(record['value'])} {measure.interval(record['low'], record['high'])}".rstrip()
 
 
 def _pivot(name: str, title: str, corner: str, places: Sequence[tuple[str, str, str]], cells: Sequence[str]) -> Table:
@@ -65,26 +70,18 @@ def _pivot(name: str, title: str, corner: str, places: Sequence[tuple[str, str, 
 
 
 def _one_system(results: Results, rows: list[Row], figures: Figures) -> list[Table]:
-    keys, errors = rows_of(results), results.run["calibration_error"]
+    keys, errors, measure = rows_of(results), results.run["calibration_error"], results.measure
+    names = [f"{row.rating} {row.mode}".strip() for row in rows]
     overall = [
-        [
-            row.mode,
-            figures.full(keys[row]),
-            *figures.others(keys[row]),
-            f"{errors[row.mode]:.3f}" if row.mode in errors else "-",
-        ]
-        for row in rows
+        [name, figures.full(keys[row]), *figures.others(keys[row])]
+        + [f"{errors[name]:.3f}" if name in errors else "-"] * bool(errors)
+        for name, row in zip(names, rows)
     ]
-    cells = {row.mode: results.cells[keys[row]] for row in rows if keys[row] in results.cells}
-    by_class = np.transpose([percent(recalls, cell.confusions.sum(axis=0)) for cell in cells.values()])
-    tested = [
-        [name, *(f"{v:.1f}" for v in row)] for name, row in zip(results.classes, by_class) if not np.isnan(row[0])
-    ]
+    columns = ["mode", *measure.headings, *["calibration error"] * bool(errors)]
+    cells = {name: results.cells[keys[row]] for name, row in zip(names, rows) if keys[row] in results.cells}
     return [
-        Table(
-            "evaluation", "Accuracy on unseen speakers", ["mode", "UA", "WA", "macro F1", "calibration error"], overall
-        ),
-        Table("recalls", "Recall by class, in percent", ["class", *cells], tested),
+        Table("evaluation", "Accuracy on unseen speakers", columns, overall),
+        *measure.detail_tables(results, cells),
     ]
 
 
@@ -92,7 +89,10 @@ def _grid(results: Results, rows: list[Row], figures: Figures) -> Table:
     """A row for each feature set and learner, under each mode, and a column for each corpus."""
     from serjax.studies.compare import compare  # It needs the catalogue, which needs this module.
 
-    systems, title = distinct((row.features, row.learner) for row in rows), "UA on unseen speakers"
+    systems, title = (
+        distinct((row.features, row.learner) for row in rows),
+        f"{results.measure.heading} on unseen speakers",
+    )
     marks: dict[Row, str] = {}
     if len(systems) > 1:
         title += f" ({ABOVE} above and {BELOW} below {' '.join(systems[0])}, at 0.05 after Holm's correction)"
@@ -105,17 +105,19 @@ def _grid(results: Results, rows: list[Row], figures: Figures) -> Table:
     rows = sorted(rows, key=lambda row: (row.mode, systems.index((row.features, row.learner))))
     has_sets = len({features for features, _ in systems}) > 1
     has_learners = len({learner for _, learner in systems}) > 1
+    has_corpora = len({row.corpus for row in rows}) > 1
+    columns = [f"{row.corpus} {row.rating}".strip() if has_corpora else row.rating or row.corpus for row in rows]
     places = [
-        (f"{row.mode}, {row.features}", row.learner, row.corpus)
+        (f"{row.mode}, {row.features}", row.learner, column)
         if has_sets and has_learners
-        else (row.mode, row.features if has_sets else row.learner, row.corpus)
-        for row in rows
+        else (row.mode, row.features if has_sets else row.learner, column)
+        for row, column in zip(rows, columns)
     ]
     if len(systems) == 1:
-        places = [("", row.mode, row.corpus) for row in rows]
+        places = [("", row.mode, column) for row, column in zip(rows, columns)]
     elif len({row.mode for row in rows}) == 1:
         title = title.replace("speakers", f"speakers, {rows[0].mode}", 1)
-    return _pivot("evaluation", title, "", places, [figures.full(row, marks.get(row, "")) for row in rows])
+    return _pivot("evaluation", title, "", places, [figures.full(row.keys, marks.get(row, "")) for row in rows])
 
 
 def _groups(results: Results, rows: list[Row], figures: Figures) -> list[Table]:
@@ -124,13 +126,15 @@ def _groups(results: Results, rows: list[Row], figures: Figures) -> list[Table]:
         (name.removesuffix(r.mode) + r.condition * (r.condition != CLEAN), r.group, r.mode)
         for name, r in zip(names, rows)
     ]
-    tables = [_pivot("groups", "UA by group", "group", places, [*map(figures.full, rows)])]
-    firsts, lines, heading = [Row(*keys) for keys in gaps[list(Row._fields)].to_numpy()], [], ""
+    tables = [
+        _pivot("groups", f"{results.measure.heading} by group", "group", places, [figures.full(r.keys) for r in rows])
+    ]
+    firsts, lines, heading = [Row(*keys) for keys in gaps[list(results.key_names)].to_numpy()], [], ""
     for name, row, gap in zip(system_names(firsts, rows), firsts, gaps.itertuples()):
         lines += (
             [[heading := own]] if (own := name + f", {row.condition}" * (row.condition != CLEAN)) != heading else []
         )
-        lines.append([f"{row.group} - {gap.against.partition('=')[2]}", *difference_cells(gap)])
+        lines.append([f"{row.group} - {gap.against.partition('=')[2]}", *difference_cells(gap, results.measure)])
     title = f"Gaps between groups (* below 0.05 after Holm's correction for {gaps['p'].count()} tests)"
     title += ". Groups with different classes have none" * bool(gaps["difference"].isna().any())
-    return tables + [Table("gaps", title, ["", *DIFFERENCE_COLUMNS], lines)] * bool(lines)
+    return tables + [Table("gaps", title, difference_columns(results.measure), lines)] * bool(lines)

@@ -1,4 +1,4 @@
-"""Confidence intervals and paired tests for UA, from the jackknife over test speakers."""
+"""Confidence intervals and paired tests, from the jackknife over test speakers."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -7,18 +7,18 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
+from serjax.studies.measures.catalogue import MEASURES
+from serjax.studies.measures.contract import Jackknife, Measure
+
 if TYPE_CHECKING:
     from serjax.studies.results import Cell
 
 FEWEST_SPEAKERS = 5
-# Folds train on each other, so a chance likeness between two raises the figure twice, once in each direction. That
-# adds the share of a hit's variance that is linear in the scores, at most 2 / pi for Gaussian ones.
-_SHARED_TRAINING = 1 + 2 / np.pi
 _ZERO = 1e-9
 
 
 class Estimate(NamedTuple):
-    """A UA or a difference of UAs in percent, with its standard error (NaN if unknown) and degrees of freedom."""
+    """A figure or a difference of figures, with its standard error (NaN if unknown) and degrees of freedom."""
 
     value: float
     error: float
@@ -37,18 +37,10 @@ class Estimate(NamedTuple):
         return 1.0 if self.error < _ZERO else float(2 * stdtr(self.freedom, -abs(self.value) / self.error))
 
 
-def speaker_counts(speakers: np.ndarray, cell: "Cell") -> tuple[np.ndarray, np.ndarray]:
-    """Hits, averaged over seeds, and clips, for each speaker number and class."""
-    shape = (speakers.max() + 1, cell.scores.shape[-1])
-    slots = speakers * shape[1] + cell.truth
-    hits = np.bincount(slots, (cell.predicted == cell.truth).mean(axis=0), shape[0] * shape[1])
-    return hits.reshape(shape), np.bincount(slots, minlength=shape[0] * shape[1]).reshape(shape)
-
-
 class _Spread(NamedTuple):
-    """One cell's UA, and how each speaker of its corpus moves it. The squares of `influence` sum to its variance."""
+    """One cell's jackknife, with the number of speakers who carry each of its strata."""
 
-    ua: float
+    value: float
     influence: np.ndarray
     freedom: float
     carriers: np.ndarray
@@ -57,31 +49,22 @@ class _Spread(NamedTuple):
     folds: frozenset[str]
 
 
-def _spread(cell: "Cell", speakers: np.ndarray, count: int, corpus: str, folds: frozenset[str]) -> _Spread:
-    hits, totals = (np.pad(part, ((0, count - len(part)), (0, 0))) for part in speaker_counts(speakers, cell))
-    carriers, tested = np.count_nonzero(totals, axis=0), totals.any(axis=1)
-    hits, totals = hits[:, carriers > 0], totals[:, carriers > 0]
-    recall, clips = hits.sum(axis=0) / totals.sum(axis=0), totals.sum(axis=0)
-    # Leaving a speaker out moves each recall by this. The factor makes it unbiased for a class of few speakers.
-    influence = (hits - recall * totals) / np.sqrt(clips * np.maximum(clips - totals, 1))
+def _spread(found: Jackknife, corpus: str, folds: frozenset[str]) -> _Spread:
     # Speakers who carry a rare class count for more, which leaves fewer degrees of freedom (Satterthwaite).
-    share = (totals / clips**2).sum(axis=1)
-    freedom = share.sum() ** 2 / (share**2).sum() - 1
-    return _Spread(
-        100 * recall.mean(), 100 * influence.mean(axis=1), freedom, carriers, int(tested.sum()), corpus, folds
-    )
+    share = (found.clips / found.clips.sum(axis=0).clip(1) ** 2).sum(axis=1)
+    freedom, carriers = share.sum() ** 2 / (share**2).sum() - 1, np.count_nonzero(found.clips, axis=0)
+    return _Spread(found.value, found.influence, freedom, carriers, int(found.clips.any(axis=1).sum()), corpus, folds)
 
 
 class Resamples:
-    """The cells' UAs with each test speaker left out in turn, by which any weighted sum of them gets its error."""
+    """The cells' figures with each test speaker left out in turn, by which any weighted sum of them gets its error."""
 
-    def __init__(self, clips: pd.DataFrame, cells: Sequence["Cell"]) -> None:
+    def __init__(self, clips: pd.DataFrame, cells: Sequence["Cell"], measure: Measure = MEASURES["ua"]) -> None:
         corpora, folds = clips["corpus"].to_numpy(str), clips["fold"].to_numpy(str)
         speakers = clips.groupby(["corpus", "speaker"]).ngroup().to_numpy()
-        self._spreads = [
-            _spread(cell, speakers[cell.rows], speakers.max() + 1, corpora[cell.rows[0]], frozenset(folds[cell.rows]))
-            for cell in cells
-        ]
+        found = (measure.jackknife(cell, speakers[cell.rows], speakers.max() + 1) for cell in cells)
+        self._measure = measure
+        self._spreads = [_spread(own, corpora[c.rows[0]], frozenset(folds[c.rows])) for own, c in zip(found, cells)]
 
     def thin_classes(self) -> dict[str, dict[int, int]]:
         """For each corpus, or for groups within it, the tested classes that too few speakers have, and how many do."""
@@ -95,9 +78,9 @@ class Resamples:
         return thin
 
     def estimate(self, weights: np.ndarray) -> Estimate:
-        """The estimate of a weighted sum of the cells' UAs. Each test corpus adds a variance of its own."""
+        """The estimate of a weighted sum of the cells' figures. Each test corpus adds a variance of its own."""
         used = [(weight, spread) for weight, spread in zip(weights, self._spreads) if weight]
-        value = float(sum(weight * spread.ua for weight, spread in used))
+        value = float(sum(weight * spread.value for weight, spread in used))
         variances, freedoms, speakers = [], [], 0
         for corpus in dict.fromkeys(spread.corpus for _, spread in used):
             own = [(weight, spread) for weight, spread in used if spread.corpus == corpus]
@@ -110,7 +93,7 @@ class Resamples:
         if min(map(min, carriers), default=0) < FEWEST_SPEAKERS or (variance < _ZERO < abs(value)):
             return Estimate(value, np.nan, 1.0, speakers)
         if len(frozenset().union(*(spread.folds for _, spread in used))) > 1:
-            variance *= _SHARED_TRAINING
+            variance *= self._measure.shared_training
         parts = np.array(variances) + _ZERO**2
         return Estimate(
             value, float(np.sqrt(variance)), float(parts.sum() ** 2 / (parts**2 / freedoms).sum()), speakers

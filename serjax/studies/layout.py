@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import pandas as pd
 
 if TYPE_CHECKING:
+    from serjax.studies.measures.contract import Measure
     from serjax.studies.results import Keys, Results
 
 ABOVE, BELOW = "\N{UPWARDS ARROW}", "\N{DOWNWARDS ARROW}"
-DIFFERENCE_COLUMNS = ("UA", "95% interval", "p (Holm)")
 
 
 @dataclass(frozen=True)
@@ -43,30 +43,35 @@ class Figures:
     """The rows of a results table as text, by their keys."""
 
     def __init__(self, results: "Results") -> None:
-        self.rows = {tuple(row[: len(results.key_names)]): row for row in results.table.itertuples(index=False)}
+        self.measure, records = results.measure, results.table.to_dict("records")
+        self.rows = {tuple(row[key] for key in results.key_names): row for row in records}
 
     def short(self, keys: "Keys") -> str:
-        """UA alone."""
-        return f"{self.rows[keys].ua:.1f}" if keys in self.rows and self.rows[keys].seeds else "-"
+        """The main figure alone."""
+        return self.measure.text(self.rows[keys][self.measure.name]) if keys in self.rows else "-"
 
     def others(self, keys: "Keys") -> list[str]:
-        """WA and macro F1."""
-        row = self.rows[keys]
-        return [f"{figure:.1f}" if row.seeds else "-" for figure in (row.wa, row.macro_f1)]
+        """The figures that are shown beside it, such as WA and macro F1."""
+        return [self.measure.text(self.rows[keys][name]) for name in self.measure.columns[1:]]
 
     def full(self, keys: "Keys", mark: str = "") -> str:
-        """UA with any mark, its spread over seeds and its interval."""
+        """The main figure with any mark, its spread over seeds and its interval."""
         if keys not in self.rows:
             return "-"
-        row = self.rows[keys]
-        if not row.seeds:
+        row, measure = self.rows[keys], self.measure
+        if not row["seeds"]:
             return "withheld"
-        seeds = f" ±{row.ua_sd:.1f}" if row.seeds > 1 else ""
-        return f"{row.ua:.1f}{mark}{seeds}" + ("" if pd.isna(row.ua_low) else f" [{row.ua_low:.1f}, {row.ua_high:.1f}]")
+        spread, low, high = (row[f"{measure.name}_{part}"] for part in ("sd", "low", "high"))
+        seeds = f" ±{measure.text(spread)}" if row["seeds"] > 1 else ""
+        return f"{self.short(keys)}{mark}{seeds} {measure.interval(low, high)}".rstrip()
 
 
-def difference_cells(pair: Any) -> list[str]:
-    """A row of `compare`, under `DIFFERENCE_COLUMNS`."""
-    interval = "-" if pd.isna(pair.low) else f"[{pair.low:+z.1f}, {pair.high:+z.1f}]"
+def difference_columns(measure: "Measure") -> list[str]:
+    return ["", measure.heading, "95% interval", "p (Holm)"]
+
+
+def difference_cells(pair: Any, measure: "Measure") -> list[str]:
+    """A row of `compare`, under `difference_columns`."""
     p = "-" if pd.isna(pair.p_holm) else "<0.001" if pair.p_holm < 0.001 else f"{pair.p_holm:.3f}"
-    return ["-" if pd.isna(pair.difference) else f"{pair.difference:+z.1f}", interval, p + " *"[pair.p_holm < 0.05]]
+    interval = measure.interval(pair.low, pair.high, "+") or "-"
+    return [measure.text(pair.difference, "+"), interval, p + " *"[pair.p_holm < 0.05]]

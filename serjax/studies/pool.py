@@ -1,64 +1,42 @@
-"""Several corpora side by side, with binary arousal and valence, or the classes that all have, as their labels."""
+"""Several corpora side by side, with each target that they share."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from serjax.core.data import Data
-from serjax.corpora.corpus import DIMENSIONS, Corpus
-from serjax.corpora.dimensions import POLES, binary_labels, describe_mapping
+from serjax.corpora.corpus import Corpus
 from serjax.corpora.labels import in_one_vocabulary
+from serjax.corpora.ratings import Units
 from serjax.engine.jobs import Task
-from serjax.errors import InputError, listing
+from serjax.errors import InputError
 from serjax.features.copies import same_recordings
 from serjax.features.extract import Dataset
 from serjax.learners.contract import Learner
-from serjax.learners.erasure import label_erasure
 from serjax.learners.normalizers import CSHE, CorpusZScore, SpeakerZScore
 from serjax.learners.pipeline import Pipeline
 from serjax.learners.splits import without_shared_recordings
-from serjax.learners.training_data import usable
+from serjax.learners.targets import Target
+from serjax.learners.training_data import in_one_scale, numbered, usable
 from serjax.models.recipe import combined
+from serjax.studies.grid_study import check_names
 from serjax.studies.within_corpus import clip_table
 
 # None of them looks across corpora, so one matrix serves every training set.
 NORMALIZATIONS = {"none": (), "corpus": (CorpusZScore(),), "speaker": (SpeakerZScore(),), "cshe": (CSHE("normal"),)}
 
 
-class Truth(NamedTuple):
-    """A target's classes, and each clip's number among them, or -1 if it has none of them."""
-
-    classes: tuple[str, ...]
-    numbers: np.ndarray
-
-
-def common_labels(
-    corpora: Sequence[Corpus], targets: Sequence[str], label_map: Mapping[str, str] | None
-) -> dict[str, Truth]:
-    """Each target's labels in all the corpora, one after another. It refuses corpora that cannot be used."""
-    names = [corpus.name for corpus in corpora]
-    if len(names) < 2:
+def shared_outputs(corpora: Sequence[Corpus], targets: Mapping[str, Target]) -> dict[str, tuple[str, ...]]:
+    """Each target's outputs that all the corpora have. It refuses corpora that cannot be used."""
+    if len(corpora) < 2:
         raise InputError("at least two corpora are needed")
-    if len(set(names)) < len(names) or "mean" in names:
-        raise InputError(f"the corpora need distinct names other than 'mean', but they are {listing(names)}")
-    _, truth = [corpus.speakers for corpus in corpora], {}
-    for target in targets:
-        is_category = target == "category"
-        labels = [in_one_vocabulary(c).labels if is_category else binary_labels(c, target, label_map) for c in corpora]
-        classes = tuple(sorted(set.intersection(*(set(own.tolist()) for own in labels)) - {""}))
-        if is_category and len(classes) < 2:
-            raise InputError(
-                f"{listing(names)} have {listing(classes) or 'no class'} in common. --merge renames classes"
-            )
-        if len(classes) < 2:
-            name, pole = next((name, pole) for name, own in zip(names, labels) for pole in POLES if pole not in own)
-            raise InputError(f"{name}: no clip has {pole} {target}. Leave the corpus or the target out")
-        truth[target] = Truth(classes, pd.Index(classes).get_indexer(np.concatenate(labels)))
-    return truth
+    check_names([corpus.name for corpus in corpora])
+    _ = [corpus.speakers for corpus in corpora]
+    return {name: target.shared([target.labelled(corpus) for corpus in corpora]) for name, target in targets.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,19 +45,35 @@ class Pool:
 
     datasets: Sequence[Dataset]
     whole: Dataset
-    classes: dict[str, tuple[str, ...]]
-    truth: dict[str, np.ndarray]
+    targets: Mapping[str, Target]
+    outputs: dict[str, tuple[str, ...]]
 
     @staticmethod
-    def of(datasets: Sequence[Dataset], targets: Sequence[str], label_map: Mapping[str, str] | None) -> "Pool":
-        datasets = [usable(dataset, ["speaker"]) for dataset in datasets]
-        labels = common_labels([dataset.corpus for dataset in datasets], targets, label_map)
-        classes = {target: truth.classes for target, truth in labels.items()}
-        pool = Pool(datasets, combined(datasets), classes, {target: truth.numbers for target, truth in labels.items()})
+    def of(datasets: Sequence[Dataset], targets: Mapping[str, Target]) -> "Pool":
+        datasets = [usable(dataset, None) for dataset in datasets]
+        outputs = shared_outputs([dataset.corpus for dataset in datasets], targets)
+        pool = Pool(datasets, combined(datasets), targets, outputs)
         for name in pool.names:
             if pool.shared[pool.corpus_of == name].mean() > 0.5:
                 raise InputError(f"{name}: most of its recordings are in another of the corpora too")
         return pool
+
+    @cached_property
+    def _labelled(self) -> dict[str, list[Corpus]]:
+        return {
+            name: [in_one_vocabulary(t.labelled(d.corpus)) for d in self.datasets] for name, t in self.targets.items()
+        }
+
+    @cached_property
+    def truth(self) -> dict[str, np.ndarray]:
+        return {
+            name: np.concatenate([target.truth(corpus, self.outputs[name]) for corpus in self._labelled[name]])
+            for name, target in self.targets.items()
+        }
+
+    def units(self, corpus: str, target: str) -> dict[str, Units]:
+        labelled, truth = self._labelled[target][self.names.index(corpus)], self.truth[target]
+        return self.targets[target].units(labelled, self.outputs[target], truth[self.corpus_of == corpus])
 
     @cached_property
     def names(self) -> list[str]:
@@ -92,7 +86,7 @@ class Pool:
     @cached_property
     def speakers(self) -> np.ndarray:
         """A number for each speaker of each corpus: the same id in two corpora is two speakers."""
-        return np.unique(self.whole.corpus.speakers, return_inverse=True)[1].astype(np.int32)
+        return numbered(self.whole.corpus.speakers)
 
     @cached_property
     def recordings(self) -> np.ndarray:
@@ -108,7 +102,7 @@ class Pool:
         return pd.concat(map(clip_table, self.datasets), ignore_index=True).assign(fold=self.corpus_of)
 
     def rows(self, corpus: str, target: str) -> np.ndarray:
-        return np.flatnonzero((self.corpus_of == corpus) & (self.truth[target] >= 0))
+        return np.flatnonzero((self.corpus_of == corpus) & self.targets[target].known(self.truth[target]))
 
     @cached_property
     def _data(self) -> Data:
@@ -119,19 +113,23 @@ class Pool:
         return np.asarray(Pipeline(NORMALIZATIONS[normalization], Learner()).normalize(self._data)[1].x)
 
     def task(self, target: str, training: Collection[str]) -> Task:
-        inside, truth = np.isin(self.corpus_of, list(training)), self.truth[target]
-        targets = (truth[:, None] == np.arange(len(self.classes[target]))).astype(np.float32)
+        """Its answers are in the units of the first training corpus."""
+        inside, kind, outputs = np.isin(self.corpus_of, list(training)), self.targets[target], self.outputs[target]
+        targets = np.concatenate([kind.targets(corpus, outputs) for corpus in self._labelled[target]])
+        wanted = inside & kind.known(self.truth[target]) & ~self.shared
         # A learner that splits by speaker inside must not find one recording under two.
-        mask = without_shared_recordings(self.recordings, self.speakers, inside & (truth >= 0) & ~self.shared, ~inside)
-        return Task(self._data._replace(targets=targets, mask=mask), np.flatnonzero(~inside))
+        mask = without_shared_recordings(self.recordings, self.speakers, wanted, ~inside)
+        data, _ = in_one_scale(self._data._replace(targets=targets, mask=mask), kind, outputs, self._labelled[target])
+        return Task(data, np.flatnonzero(~inside))
 
     def overview(self) -> list[dict[str, Any]]:
         """The paper's Table 1."""
         return [
             {
                 "name": name,
-                **{
-                    target: np.bincount(truth[self.rows(name, target)]).tolist() for target, truth in self.truth.items()
+                "counts": {
+                    target: kind.counts(self.outputs[target], self.truth[target][self.corpus_of == name])
+                    for target, kind in self.targets.items()
                 },
                 "clips": len(dataset),
                 "speakers": len(set(dataset.corpus.speakers)),
@@ -143,18 +141,16 @@ class Pool:
 
     def erasure(self, corpus: str, target: str) -> str:
         rows = self.rows(corpus, target)
-        return label_erasure(f"{corpus}'s {target}", self.speakers[rows], self.truth[target][rows])
+        return self.targets[target].erasure(f"{corpus}'s {target}", self.speakers[rows], self.truth[target][rows])
 
     def notes(self) -> list[str]:
         notes: list[str] = []
-        for name, dataset in zip(self.names, self.datasets):
-            corpus, inside = dataset.corpus, self.corpus_of == name
-            notes += corpus.notes
-            for target, truth in self.truth.items():
-                if target in DIMENSIONS:
-                    notes.append(describe_mapping(corpus, target, np.array([*POLES, ""])[truth[inside]]))
-                if unlabelled := (truth[inside] < 0).sum():
-                    lacking = target if target in DIMENSIONS else "class that all corpora have"
+        for at, name in enumerate(self.names):
+            inside = self.corpus_of == name
+            for target in self.targets:
+                notes += self._labelled[target][at].notes
+                if unlabelled := inside.sum() - len(self.rows(name, target)):
+                    lacking = target.replace("category", "class that all corpora have")
                     notes.append(f"{name}: {unlabelled} clips have no {lacking} and are left out.")
             if shared := self.shared[inside].sum():
                 notes.append(

@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from serjax.features.conditions import needs_voices
 from serjax.features.degraded import degraded_features
 from serjax.features.extract import Dataset
 from serjax.features.outliers import tame_outliers
+from serjax.learners.training_data import numbered
 
 _MOST_FEATURE_GROUPS, _BLOCKS = 48, 8
 _LAYER = re.compile(r"_layer(\d+)_")
@@ -47,7 +49,7 @@ class Probe:
 
     @cached_property
     def _degraded(self) -> dict[str, np.ndarray]:
-        clips, voices = self.dataset.take(self._rows), self.voices() if self.conditions else ()
+        clips, voices = self.dataset.take(self._rows), self.voices() if any(map(needs_voices, self.conditions)) else ()
         return {name: tame_outliers(degraded_features(clips, name, voices))[0] for name in self.conditions}
 
     def clean(self, answer: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
@@ -64,7 +66,7 @@ class Probe:
         return found
 
     def _scores(self, answer: Callable[[np.ndarray, np.ndarray], np.ndarray], x: np.ndarray) -> np.ndarray:
-        speakers = np.unique(self.dataset.corpus.speakers[self._rows], return_inverse=True)[1].astype(np.int32)
+        speakers = numbered(self.dataset.corpus.speakers[self._rows])
         return answer(x, speakers)[:, np.searchsorted(self._rows, self.test)]
 
 

@@ -19,6 +19,7 @@ from serjax.errors import InputError
 from serjax.features.extract import Dataset
 from serjax.files import PathLike
 from serjax.learners.training_data import describe_data
+from serjax.studies.measures.catalogue import MEASURES
 
 FORMAT = 1
 PARTS = ".parts"
@@ -46,6 +47,7 @@ def check_record(run: Any, source: str, facts_of: Callable[[str], Mapping[str, A
     if isinstance(run, dict) and isinstance(run.get("format"), int) and run["format"] != FORMAT:
         raise InputError(f"{source}: its format is {run['format']}, and this serjax reads {FORMAT}. Upgrade serjax")
     flaw = _flaw(run, {"format": int, **_RECORD}, "the record") or _flaw(run, dict(facts_of(run["study"])), "")
+    flaw = flaw or "'measure'" * (run.get("measure", "ua") not in list(MEASURES))
     if flaw:
         raise InputError(f"{source}: damaged, or not the record of a run: {flaw} is missing or of the wrong kind")
 

@@ -5,20 +5,25 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-import jax
 import numpy as np
 import pandas as pd
 
-from serjax.core.scoring.metrics import confusion_matrix, macro_f1, unweighted_accuracy, weighted_accuracy
+from serjax.core.scoring.metrics import confusion_matrix
 from serjax.errors import InputError, listing
+from serjax.learners.targets import Target
 from serjax.studies.intervals import FEWEST_SPEAKERS, Resamples
+from serjax.studies.measures.catalogue import measure_of
+from serjax.studies.measures.contract import Measure
 
 Keys = tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Cell:
-    """One system's answers for the clips at `rows`. `scores` is `(seeds, clips, classes)`."""
+    """One system's answers for the clips at `rows`. `scores` is `(seeds, clips, classes)`.
+
+    For a rating, `truth` holds numbers and the one score is the answer.
+    """
 
     rows: np.ndarray
     truth: np.ndarray
@@ -33,6 +38,15 @@ class Cell:
         """One confusion matrix a seed."""
         return np.array([confusion_matrix(self.truth, seed, self.scores.shape[-1]) for seed in self.predicted], int)
 
+    def parts(self, target: Target, outputs: Sequence[str]) -> dict[Keys, "Cell"]:
+        """A cell for each figure that these scores give, such as each rating's, with the clips that have its truth."""
+        found = {}
+        for number, keys in enumerate(target.part_keys(outputs)):
+            truth, scores = target.part(number, self.truth, self.scores)
+            if (known := target.known(truth)).any():
+                found[keys] = Cell(self.rows[known], truth[known], scores[:, known])
+        return found
+
     def among(self, places: Sequence[int], classes: int, probabilities: bool) -> "Cell":
         """With its classes at these places among more, of which the others can never win."""
         if list(places) == list(range(classes)):
@@ -41,16 +55,6 @@ class Cell:
         scores[...] = 0 if probabilities else self.scores.min(axis=-1, keepdims=True) - 1
         scores[..., places] = self.scores
         return Cell(self.rows, np.array(places)[self.truth], scores)
-
-
-def percent(metric: Callable[..., jax.Array], *counts: np.ndarray) -> np.ndarray:
-    """In double precision, so that a figure is rounded as it would be on paper."""
-    with jax.enable_x64():
-        return 100 * np.asarray(metric(*(np.asarray(part, float) for part in counts)))
-
-
-def ua_by_seed(cell: Cell) -> list[float]:
-    return percent(unweighted_accuracy, cell.confusions).round(4).tolist()
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,9 +81,13 @@ class Results:
     means: Mapping[Keys, list[Keys]] = field(default_factory=dict)
     details: Mapping[str, Callable[[], pd.DataFrame]] = field(default_factory=dict)
 
+    @property
+    def measure(self) -> Measure:
+        return measure_of(self.run)
+
     @cached_property
     def resamples(self) -> Resamples:
-        return Resamples(self.clips, list(self.cells.values()))
+        return Resamples(self.clips, list(self.cells.values()), self.measure)
 
     @cached_property
     def _positions(self) -> dict[Keys, int]:
@@ -117,20 +125,28 @@ class Results:
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """One row a cell: keys, `ua`, `ua_sd` over seeds, `wa`, `macro_f1` and UA's 95% interval, in percent."""
-        metrics = (unweighted_accuracy, weighted_accuracy, macro_f1)
-        by_cell = np.array([[percent(metric, cell.confusions) for metric in metrics] for cell in self.cells.values()])
+        """One row a cell: its keys, the main figure with its deviation over seeds, the others, and its 95% interval.
+
+        For classes those are `ua`, `ua_sd`, `wa`, `macro_f1`, `ua_low` and `ua_high`, in percent. For ratings they are
+        `ccc`, `ccc_sd`, `pearson`, `rmse`, `ccc_low` and `ccc_high`.
+        """
+        measure, (main, *others) = self.measure, self.measure.columns
+        by_cell = {keys: measure.figures(cell) for keys, cell in self.cells.items()}
+        corpus = {keys: self.clips["corpus"].iat[cell.rows[0]] for keys, cell in self.cells.items()}
         rows = []
-        for keys in (*self.cells, *self.means):
-            weights = self.weights(keys)
-            ua, wa, f1 = np.tensordot(weights, by_cell, 1)
-            estimate = self.resamples.estimate(weights)
-            low, high = np.clip(estimate.interval, 0, 100)
-            spread = (ua - ua[0]).std(ddof=1) if len(ua) > 1 else 0.0
-            rows.append((*keys, ua.mean(), spread, wa.mean(), f1.mean(), low, high, len(ua), estimate.speakers))
-        rows += [(*keys, *[np.nan] * 6, 0, 0) for keys in self.withheld]
-        figures = ["ua", "ua_sd", "wa", "macro_f1", "ua_low", "ua_high", "seeds", "test_speakers"]
-        table = pd.DataFrame(rows, columns=[*self.key_names, *figures])
+        for keys, parts in ({keys: [keys] for keys in self.cells} | dict(self.means)).items():
+            by_seed, estimate = (
+                np.mean([by_cell[p] for p in parts], axis=0),
+                self.resamples.estimate(self.weights(keys)),
+            )
+            row = dict(zip(self.key_names, keys)) | dict(zip(measure.columns, by_seed.mean(axis=1)))
+            row |= dict.fromkeys(measure.in_own_units if len({corpus[part] for part in parts}) > 1 else (), np.nan)
+            row |= dict(zip((f"{main}_low", f"{main}_high"), np.clip(estimate.interval, *measure.bounds)))
+            row[f"{main}_sd"] = (by_seed[0] - by_seed[0, 0]).std(ddof=1) if by_seed.shape[1] > 1 else 0.0
+            rows.append(row | {"seeds": by_seed.shape[1], "test_speakers": estimate.speakers})
+        rows += [dict(zip(self.key_names, keys)) | {"seeds": 0, "test_speakers": 0} for keys in self.withheld]
+        figures = [main, f"{main}_sd", *others, f"{main}_low", f"{main}_high", *measure.blank]
+        table = pd.DataFrame(rows, columns=[*self.key_names, *figures, "seeds", "test_speakers"])
         return table.assign(data="synthetic") if self.run["synthetic"] else table
 
     @property
@@ -141,10 +157,11 @@ class Results:
     @property
     def interval_notes(self) -> list[str]:
         notes = [
-            f"Too few test speakers for an interval or a p-value in {corpus}: each class needs {FEWEST_SPEAKERS}, "
-            f"but {listing(f'{self.classes[label]} has {count}' for label, count in thin.items())}."
+            f"Too few test speakers for an interval or a p-value in {corpus}: "
+            f"{self.measure.too_few(self.classes, thin, FEWEST_SPEAKERS)}."
             for corpus, thin in self.resamples.thin_classes().items()
         ]
-        if not notes and (self.table["ua_low"].isna() & self.table["ua"].notna()).any():
+        figure = self.measure.name
+        if not notes and (self.table[f"{figure}_low"].isna() & self.table[figure].notna()).any():
             notes.append("Where every test speaker scores alike, they show no spread, and no interval is given.")
         return notes

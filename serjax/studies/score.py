@@ -10,33 +10,32 @@ import numpy as np
 
 from serjax.core.models.kernel import gaussian_kernel
 from serjax.core.models.ridge import RidgeState
-from serjax.corpora.corpus import DIMENSIONS, Corpus
-from serjax.corpora.labels import canonical, in_one_vocabulary
-from serjax.errors import InputError, listing
+from serjax.corpora.corpus import Corpus
+from serjax.corpora.labels import in_one_vocabulary
+from serjax.corpora.ratings import in_units
+from serjax.errors import InputError, listed, listing
 from serjax.features.conditions import CLEAN, listed_conditions
 from serjax.features.extract import Dataset
 from serjax.files import PathLike
-from serjax.learners.erasure import label_erasure
-from serjax.learners.targets import find_target
-from serjax.learners.training_data import usable
+from serjax.learners.erasure import withheld_for
+from serjax.learners.targets import Target
+from serjax.learners.training_data import labelled, usable
 from serjax.models.head import Head
 from serjax.models.model import Recognizer
 from serjax.models.provenance import refuse_seen
 from serjax.models.recipe import MODES, check_modes
 from serjax.models.storage import load_model
 from serjax.studies.grid import System, Trial, check_columns, grid_findings
-from serjax.studies.grid_study import GridStudy, check_names, names_of
+from serjax.studies.grid_study import GridStudy, check_names
+from serjax.studies.measures.concordance import across_scales
 from serjax.studies.probes import Asked, Probe
 from serjax.studies.results import Cell, Results
 from serjax.studies.study import Findings, Fitter
 
-# A forest gives a class that no tree chose a probability of exactly zero.
-_LOWEST_SCORE = -1e4
-
 
 @dataclass(frozen=True, kw_only=True)
 class Scoring(GridStudy):
-    """Tests a model on all clips of the classes that it and each corpus have. Its training clips are refused.
+    """Tests a model on all clips of the classes or ratings that both sides have. Its training clips are refused.
 
     Attributes:
         model: From `train` or `load_model`, or the path of its file.
@@ -53,18 +52,20 @@ class Scoring(GridStudy):
     def recognizer(self) -> Recognizer:
         return self.model if isinstance(self.model, Recognizer) else load_model(self.model)
 
+    @property
+    def recognised(self) -> Target:
+        return self.recognizer.target(self.label_map, self.ratings)
+
     def conduct(self, datasets: Sequence[Dataset], fitter: Fitter) -> Findings:
         model, about = self.recognizer, self.recognizer.about
         if len(fitter.seeds) > 1:
             raise InputError("a trained model has one set of answers, so it takes no seeds")
         check_modes(self.modes)
         check_names([dataset.corpus.name for dataset in datasets])
-        check_columns([dataset.corpus for dataset in datasets], names_of(self.by))
-        target = find_target(about["target"] if about["target"] in DIMENSIONS else "category", self.label_map)
+        check_columns([dataset.corpus for dataset in datasets], listed(self.by))
         models = {about.get("learner", "recognizer"): [model]}
-        labelled = [replace(one, corpus=target.labelled(one.corpus)) for one in map(model.dataset_of, datasets)]
-        trials = [scored(self, models, dataset) for dataset in labelled]
-        return grid_findings(trials, names_of(self.by), f"The recipe is {about['recipe']}.")
+        trials = [scored(self, models, labelled(model.dataset_of(dataset), self.recognised)) for dataset in datasets]
+        return grid_findings(trials, listed(self.by), f"The recipe is {about['recipe']}.")
 
 
 def score(
@@ -79,52 +80,47 @@ def scored(
     study: GridStudy, models: Mapping[str, Sequence[Recognizer]], dataset: Dataset, voices: Sequence[Dataset] = ()
 ) -> Trial:
     """Each learner's models, one a seed, which were trained on the same clips. Babble is made of `voices`."""
-    dataset = usable(replace(dataset, corpus=in_one_vocabulary(dataset.corpus)), ["speaker"])
+    dataset, target = usable(replace(dataset, corpus=in_one_vocabulary(dataset.corpus)), None), study.recognised
     corpus, first = dataset.corpus, next(iter(models.values()))[0]
-    known = [canonical(label) for label in first.classes]
-    classes = tuple(label for label in corpus.classes if label in known)
-    if len(classes) < 2:
+    known = [target.spelling(output) for output in first.classes]
+    outputs = tuple(output for output in target.outputs(corpus) if output in known)
+    truth = target.truth(corpus, outputs)
+    if len(outputs) < target.fewest_outputs or not (is_tested := target.known(truth)).any():
         raise InputError(
-            f"{corpus.name} has {listing(corpus.classes, 12)}, and the model {listing(first.classes, 12)}: fewer than "
-            "two are shared. --merge renames classes"
+            f"{corpus.name} has {listing(target.outputs(corpus), 12)}, and the model {listing(first.classes, 12)}: too "
+            "few are shared. --merge renames classes"
         )
-    test = np.flatnonzero(np.isin(corpus.labels, classes))
-    truth, fold = np.searchsorted(classes, corpus.labels[test]), np.where(np.isin(corpus.labels, classes), "test", "")
-    trial = Trial(dataset, classes, fold, _protocol(first, dataset, classes, test), _notes(first, dataset, classes))
+    test, truth = np.flatnonzero(is_tested), truth[is_tested]
+    units = target.units(corpus, outputs, truth)
+    measure, on_scales = across_scales(corpus.name, first.units, units)
+    sources = listing([one["name"] for one in first.about["trained_on"]], 20)
+    protocol = (
+        f"{corpus.name}: {len(test):,} clips of {len(set(corpus.speakers[test]))} speakers are tested after training "
+        f"on {sources}. {target.describe(outputs, truth, ' that both sides have')}"
+    )
+    notes = [*on_scales, *_notes(first, dataset), *_unshared(target, corpus, known, (~is_tested).sum())]
+    trial = Trial(dataset, target, outputs, np.where(is_tested, "test", ""), protocol, notes, measure=measure)
     probe = Probe(dataset, test, listed_conditions(study.conditions), lambda: voices)
-    erasure = label_erasure(corpus.name, corpus.speakers[test], truth)
+    erasure, shared = target.erasure(corpus.name, corpus.speakers[test], truth), [known.index(o) for o in outputs]
+
+    def answer(heads: Sequence[Head], x: np.ndarray, speakers: np.ndarray) -> np.ndarray:
+        found = np.stack([head.answers(head.equalised(x, speakers), shared) for head in heads])
+        return in_units(found, outputs, first.units, units, by_moments=False)
+
     for learner, seeds in models.items():
-        for mode in (mode for mode in MODES if mode in study.modes):
-            if mode not in seeds[0].heads or (erasure and seeds[0].heads[mode].pipeline.by_speaker):
-                reason = f"Figures that normalise speakers are withheld: {erasure}."
-                trial.withheld[System(learner, mode)] = (
-                    reason if mode in seeds[0].heads else f"The model has no {mode} mode."
-                )
+        for system in (System(learner, mode) for mode in MODES if mode in study.modes):
+            heads = [model.heads[system.mode] for model in seeds if system.mode in model.heads]
+            if not heads or (erasure and heads[0].pipeline.by_speaker):
+                trial.withheld[system] = withheld_for(erasure) if heads else f"The model has no {system.mode} mode."
                 continue
-            answer = partial(_answer, [model.heads[mode] for model in seeds], [known.index(c) for c in classes])
-            permute = study.importance and all(system.learner != learner for system in trial.cells)
-            found = {Asked(CLEAN): probe.clean(answer), **probe.scores(answer, permute)}
-            trial.cells[System(learner, mode)] = {asked: Cell(test, truth, scores) for asked, scores in found.items()}
-    trial.probabilities = set(trial.cells)
+            permute = study.importance and all(other.learner != learner for other in trial.cells)
+            found = {Asked(CLEAN): probe.clean(partial(answer, heads)), **probe.scores(partial(answer, heads), permute)}
+            trial.cells[system] = {asked: Cell(test, truth, scores) for asked, scores in found.items()}
+            trial.probabilities |= {system} if heads[0].gives_probabilities else set()
     return trial
 
 
-def _answer(heads: Sequence[Head], shared: list[int], x: np.ndarray, speakers: np.ndarray) -> np.ndarray:
-    """Probabilities among the shared classes alone."""
-    scores = (head.scores(head.equalised(x, speakers))[:, shared] for head in heads)
-    return np.stack([head.softmax(np.maximum(found, _LOWEST_SCORE)) for head, found in zip(heads, scores)])
-
-
-def _protocol(model: Recognizer, dataset: Dataset, classes: tuple[str, ...], test: np.ndarray) -> str:
-    corpus, sources = dataset.corpus, [one["name"] for one in model.about["trained_on"]]
-    return (
-        f"{corpus.name}: {len(test):,} clips of {len(set(corpus.speakers[test]))} speakers are tested after training "
-        f"on {listing(sources, 20)}. UA is over the {len(classes)} classes that both sides have "
-        f"({listing(classes, 30)}), so chance is {100 / len(classes):.1f}%."
-    )
-
-
-def _notes(model: Recognizer, dataset: Dataset, classes: tuple[str, ...]) -> list[str]:
+def _notes(model: Recognizer, dataset: Dataset) -> list[str]:
     """It refuses what the model was trained on."""
     corpus, notes = dataset.corpus, [*model.about["notes"], *dataset.corpus.notes]
     if model.provenance is not None:
@@ -133,12 +129,18 @@ def _notes(model: Recognizer, dataset: Dataset, classes: tuple[str, ...]) -> lis
         if corpus.name in [one["name"] for one in model.about["trained_on"]] or _holds_features_of(model, dataset):
             raise InputError(f"{corpus.name}: the model was trained on this corpus, or on recordings of it")
         notes.append("This model holds no record of its training clips, so copies of them may go unnoticed.")
-    if untested := (~np.isin(corpus.labels, classes)).sum():
-        others = listing([label for label in corpus.classes if label not in classes], 30) or "no label"
-        notes.append(f"{corpus.name}: {untested:,} clips are not tested, as the model lacks their class: {others}.")
-    if unused := [label for label in model.classes if canonical(label) not in classes]:
-        notes.append(f"{corpus.name} has no {listing(unused, 30)}, so the model may not answer that.")
     return notes + ["The model was trained on synthetic audio."] * model.about["synthetic"]
+
+
+def _unshared(target: Target, corpus: Corpus, known: Sequence[str], untested: int) -> list[str]:
+    notes, own = [], target.outputs(corpus)
+    if untested:
+        others = listing([output for output in own if output not in known], 30)
+        cause = f"the model lacks their class: {others}" if others else f"they have no {target.noun}"
+        notes.append(f"{corpus.name}: {untested:,} clips are not tested, as {cause}.")
+    if unused := [output for output in known if output not in own]:
+        notes.append(f"{corpus.name} is not tested on {listing(unused, 30)}, so the model may not answer that.")
+    return notes
 
 
 def _holds_features_of(model: Recognizer, dataset: Dataset) -> bool:

@@ -15,7 +15,6 @@ from serjax.engine.runner import run
 from serjax.features.extract import Dataset
 from serjax.files import PathLike
 from serjax.learners.contract import Learner
-from serjax.studies.charts import class_balance, error_charts
 from serjax.studies.layout import Chart, Figures, Table
 from serjax.studies.record import checkpoint_for, describe_run
 from serjax.studies.results import Cell, Keys, Results
@@ -38,6 +37,7 @@ class Findings:
         withheld: Rows that must show no figure, with the reason.
         facts: Anything for `run.json` that the study's tables and charts need.
         details: Functions that build further tables, which are saved as parquet.
+        measure: `ua` for classes, and `ccc` or `pearson` for ratings.
     """
 
     classes: tuple[str, ...]
@@ -50,6 +50,7 @@ class Findings:
     withheld: Mapping[Keys, str] = field(default_factory=dict)
     facts: Mapping[str, Any] = field(default_factory=dict)
     details: Mapping[str, Callable[[], pd.DataFrame]] = field(default_factory=dict)
+    measure: str = "ua"
 
 
 class Fitter:
@@ -80,7 +81,8 @@ class Fitter:
 def _content(jobs: Sequence[Job]) -> str:
     """Metadata and recordings of noise are not in a run's fingerprint, but they change its jobs."""
     crc = 0
-    for array in {id(a): a for job in jobs for a in (job.task.data.x, job.task.data.mask, job.task.test)}.values():
+    arrays = (array for _, task, _ in jobs for array in (task.data.x, task.data.targets, task.data.mask, task.test))
+    for array in {id(array): array for array in arrays}.values():
         crc = zlib.crc32(np.ascontiguousarray(array).data, crc)
     return f"{crc:08x}"
 
@@ -130,6 +132,11 @@ class Study:
     def from_record(cls, settings: Mapping[str, Any]) -> Self:
         return cls(**settings)
 
+    @property
+    def key_names(self) -> Keys:
+        """`keys`, unless they depend on the settings."""
+        return self.keys
+
     def conduct(self, datasets: Sequence[Dataset], fitter: Fitter) -> Findings:
         """Fits and tests the study's systems."""
         raise NotImplementedError
@@ -140,10 +147,10 @@ class Study:
         fitter = Fitter(record["seeds"], checkpoint_for(record, resume) if self.is_built_in() else None)
         found = self.conduct(datasets, fitter)
         stopped = [f"{fitter.unconverged} fits stopped at their iteration limit before converging."]
-        record |= {"protocol": found.protocol, "claims": list(found.claims), **found.facts}
+        record |= {"protocol": found.protocol, "claims": list(found.claims), "measure": found.measure, **found.facts}
         record["notes"] = [*found.notes, *stopped * bool(fitter.unconverged)]
         results = Results(
-            self.name, self.keys, found.classes, found.clips, found.cells, record, found.means, found.details
+            self.name, self.key_names, found.classes, found.clips, found.cells, record, found.means, found.details
         )
         by_reason = defaultdict(list)
         for keys, reason in found.withheld.items():
@@ -157,11 +164,11 @@ class Study:
         """The tables to print and save. The paired differences of its claims follow them."""
         figures, count = Figures(results), len(results.key_names)
         rows = [[*keys, figures.full(keys), *figures.others(keys)] for keys in figures.rows]
-        columns = [*results.key_names, "UA", "WA", "macro F1"]
+        columns = [*results.key_names, *results.measure.headings]
         return [Table("results", "Results on unseen speakers", columns, rows, text_columns=count)]
 
     @staticmethod
     def charts(results: Results) -> list[Chart]:
         """The report's charts. By default, the class balance and the errors of the first few systems."""
         shown = {" ".join(keys): [keys] for keys in list(results.cells)[:_MOST_SYSTEMS_DRAWN]}
-        return [class_balance(results), *error_charts(results, shown)]
+        return [*results.measure.balance_charts(results, shown), *results.measure.error_charts(results, shown)]

@@ -20,7 +20,8 @@ from serjax.learners.networks import Ensemble
 from serjax.learners.pipeline import scaled
 from serjax.learners.splits import Split, without_shared_recordings
 from serjax.studies.layout import Figures, Table
-from serjax.studies.results import Cell, Keys, Results, ua_by_seed
+from serjax.studies.measures.recall import ua_by_seed
+from serjax.studies.results import Cell, Keys, Results
 from serjax.studies.study import Findings, Fitter, Study
 from serjax.studies.within_corpus import Experiment
 

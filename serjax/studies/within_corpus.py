@@ -1,8 +1,8 @@
 """What every study on one corpus shares: its splits, pooling over folds, and the caveats."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -10,17 +10,19 @@ import pandas as pd
 from serjax.core.data import Data
 from serjax.corpora.corpus import Corpus
 from serjax.engine.jobs import Task
-from serjax.errors import InputError, listing
+from serjax.errors import InputError
 from serjax.features.extract import Dataset
+from serjax.learners.additions import Enlarged
 from serjax.learners.contract import Learner
-from serjax.learners.erasure import label_erasure
-from serjax.learners.pipeline import scaled
+from serjax.learners.erasure import withheld_for
+from serjax.learners.pipeline import Pipeline, scaled
 from serjax.learners.splits import Split, Splits, holding_out, speaker_splits
-from serjax.learners.training_data import as_data, check_classes, usable
+from serjax.learners.targets import CATEGORY, Target
+from serjax.learners.training_data import labelled, labelled_data, usable
 from serjax.studies.results import Cell, Keys
 from serjax.studies.study import Findings, Fitter
 
-_FEW_CLIPS = 5
+Key = TypeVar("Key")
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +33,7 @@ class Experiment:
     data: Data
     truth: np.ndarray
     splits: Splits
+    target: Target = CATEGORY
 
     @staticmethod
     def of(
@@ -39,20 +42,22 @@ class Experiment:
         folds: int | str | None = None,
         soft_labels: bool = False,
         hold_out: str | None = None,
+        target: Target = CATEGORY,
     ) -> "Experiment":
-        """The clips that have a speaker and a label, split as `speaker_splits` does, and by a column to hold out."""
-        dataset = usable(dataset)
+        """The clips that have a speaker and the target, split as `speaker_splits` does, and by a column to hold out."""
+        dataset = usable(labelled(dataset, target), target)
         splits, corpus = speaker_splits(dataset, test_speakers, folds), dataset.corpus
         splits = holding_out(splits, corpus, hold_out) if hold_out else splits
+        outputs = target.outputs(corpus)
+        truth = target.truth(corpus, outputs)
         for split in splits.folds:
-            if len(seen := set(corpus.labels[split.train].tolist())) < 2:
-                raise InputError(
-                    f"{corpus.name}: the training clips of fold '{split.name}' have only the class "
-                    f"{listing(seen) or 'none'}, but at least two are needed"
-                )
-        return Experiment(
-            dataset, as_data(dataset, soft_labels), np.searchsorted(corpus.classes, corpus.labels), splits
-        )
+            if lack := target.lacking(outputs, truth[split.train]):
+                raise InputError(f"{corpus.name}: the training clips of fold '{split.name}' have {lack}")
+        return Experiment(dataset, labelled_data(dataset, target, soft_labels), truth, splits, target)
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return self.target.outputs(self.dataset.corpus)
 
     @property
     def tested(self) -> np.ndarray:
@@ -60,27 +65,35 @@ class Experiment:
 
     def task(self, split: Split) -> Task:
         """Training on the split's training clips, with no other label in reach, and scoring its test clips."""
-        return Task(self.data._replace(mask=split.train, targets=self.data.targets * split.train[:, None]), split.test)
+        return Task(Enlarged.of(self.data).trained_on(split.train), split.test)
 
     def cross_validate(self, systems: Mapping[Keys, Learner], fitter: Fitter) -> Findings:
         """Fits each system in every fold and for every seed, and pools its predictions over the folds.
 
-        A learner that needs scaled features gets them. One that would erase the label is withheld.
+        A learner that needs scaled features gets them. One that would erase the label is withheld. With ratings, the
+        name of each is added to every system's keys.
         """
-        pipelines = {keys: scaled(learner) for keys, learner in systems.items()}
-        erasure = self.erasure() if any(pipeline.by_speaker for pipeline in pipelines.values()) else ""
-        erased = [keys for keys, pipeline in pipelines.items() if erasure and pipeline.by_speaker]
-        tasks, cells = [self.task(split) for split in self.splits.folds], {}
+        pipelines = {keys: scaled(self.target.learner(learner)) for keys, learner in systems.items()}
+        erased, tasks = self.erased(pipelines), [self.task(split) for split in self.splits.folds]
+        cells: dict[Keys, Cell] = {}
         fits = iter(fitter.fit([(pipelines[keys], task) for keys in pipelines if keys not in erased for task in tasks]))
         for keys in (keys for keys in pipelines if keys not in erased):
             scores = [[outcome.scores for outcome in next(fits)] for _ in tasks]
-            cells[keys] = self.pooled(scores, pipelines[keys].log_probabilities)
-        reason = f"Figures that normalise speakers are withheld: {erasure}."
-        return replace(self.findings(cells), withheld=dict.fromkeys(erased, reason))
+            parts = self.pooled(scores, pipelines[keys].log_probabilities).parts(self.target, self.outputs)
+            cells |= {(*keys, *part): cell for part, cell in parts.items()}
+        withheld = {(*keys, *part): erased[keys] for keys in erased for part in self.target.part_keys(self.outputs)}
+        return replace(self.findings(cells), withheld=withheld)
+
+    def erased(self, pipelines: Mapping[Key, Pipeline]) -> dict[Key, str]:
+        """Those that must have no figure because they normalise speakers, with the reason."""
+        by_speaker = [key for key, pipeline in pipelines.items() if pipeline.by_speaker]
+        return dict.fromkeys(by_speaker, withheld_for(erasure)) if by_speaker and (erasure := self.erasure()) else {}
 
     def findings(self, cells: Mapping[Keys, Cell]) -> Findings:
         """These cells, with the protocol and notes of this experiment."""
-        return Findings(self.dataset.corpus.classes, self._clips(), cells, self.describe([self.dataset]), self._notes())
+        corpus, names = self.dataset.corpus, self.target.score_names(self.outputs)
+        notes = [*corpus.notes, *self.splits.notes, *self.target.notes(corpus, self.splits.folds)]
+        return Findings(names, self._clips(), cells, self.describe([self.dataset]), notes, measure=self.target.measure)
 
     def _clips(self) -> pd.DataFrame:
         fold = np.full(len(self.dataset), "", object)
@@ -97,44 +110,23 @@ class Experiment:
     def erasure(self) -> str:
         """Why normalising each speaker would mislead, among all clips or among those tested, or nothing."""
         name, speakers, tested = self.dataset.corpus.name, self.data.speakers, self.tested
-        return label_erasure(name, speakers, self.truth) or label_erasure(name, speakers[tested], self.truth[tested])
+        of_all = self.target.erasure(name, speakers, self.truth)
+        return of_all or self.target.erasure(name, speakers[tested], self.truth[tested])
 
     def describe(self, feature_sets: Sequence[Dataset]) -> str:
         corpus = self.dataset.corpus
         features = ", ".join(f"{one.x.shape[1]:,} features ({one.set_name})" for one in feature_sets)
-        classes = np.array(corpus.classes)[np.unique(self.truth[self.tested])]
         return (
-            f"{corpus.name}: {len(corpus):,} clips of {len(set(corpus.speakers))} speakers, with "
-            f"{features}. "
-            f"UA is over {len(classes)} classes ({listing(classes, 12)}), so "
-            f"chance is {100 / len(classes):.1f}%. The protocol is {self.splits.description}."
+            f"{corpus.name}: {len(corpus):,} clips of {len(set(corpus.speakers))} speakers, with {features}. "
+            f"{self.target.describe(self.outputs, self.truth[self.tested])} The protocol is {self.splits.description}."
         )
 
-    def _notes(self) -> list[str]:
-        corpus = self.dataset.corpus
-        notes = [*corpus.notes, *self.splits.notes]
-        if untested := set(corpus.classes) - set(corpus.labels[self.tested].tolist()):
-            rest = listing([label for label in corpus.classes if label not in untested], 30)
-            notes.append(f"No test clip is {listing(sorted(untested), 30)}, so UA averages only {rest}.")
-        for split in self.splits.folds:
-            trained, tested = (Counter(corpus.labels[rows].tolist()) for rows in (split.train, split.test))
-            if unseen := set(corpus.classes) - set(trained):
-                notes.append(
-                    f"Fold '{split.name}' has no training clip of {listing(sorted(unseen), 30)} in {corpus.name}."
-                )
-            voices = Counter(label for label, _ in set(zip(corpus.labels[split.train], corpus.speakers[split.train])))
-            if barely := [
-                f"{label} ({trained[label]} clips of {voices[label]} speakers)"
-                for label in sorted(set(tested) & set(trained))
-                if trained[label] < max(_FEW_CLIPS, tested[label] / 4) or voices[label] == 1 < max(voices.values())
-            ]:
-                notes.append(f"Fold '{split.name}' tests what it has barely seen: {listing(barely)} in {corpus.name}.")
-        return notes
 
-
-def check_early(corpus: Corpus, test_speakers: str | Sequence[str] | None, folds: int | str | None) -> None:
+def check_early(
+    corpus: Corpus, test_speakers: str | Sequence[str] | None, folds: int | str | None, target: Target = CATEGORY
+) -> None:
     """Refuses a corpus or a split that cannot work, before any time goes into its features."""
-    check_classes(corpus)
+    target.check(target.labelled(corpus))
     speaker_splits(corpus, test_speakers, folds)
 
 

@@ -1,6 +1,8 @@
+import audmetric
 import jax
 import numpy as np
 import pytest
+from scipy import stats
 from sklearn import metrics
 from sklearn.utils.class_weight import compute_class_weight
 
@@ -34,3 +36,25 @@ def test_bootstrap_spread_matches_a_plain_loop():
     found = serjax.bootstrap_ua(jax.random.key(0), np.stack([hits, hits]), totals, 8000)
     assert (found.mean(), found.std()) == pytest.approx((np.mean(plain), np.std(plain)), abs=0.002)
     np.testing.assert_allclose(found[:, 0], found[:, 1], atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_agreement_is_audmetrics_and_scipys_with_masks_as_gaps_and_weights_as_repeats(seed):
+    rng = np.random.default_rng(seed)
+    truth = rng.normal([4, -900], [1, 30], (60, 2))
+    answers, mask, weights = (
+        truth + rng.normal(1, [1, 50], (60, 2)),
+        rng.random((60, 2)) < 0.8,
+        rng.integers(4, size=60),
+    )
+    gapped = np.where(mask, truth, np.nan)
+    for ours, theirs in [
+        (serjax.ccc, audmetric.concordance_cc),
+        (serjax.pearson, lambda *pair: stats.pearsonr(*pair)[0]),
+        (serjax.rmse, lambda *pair: audmetric.mean_squared_error(*pair) ** 0.5),
+    ]:
+        repeated = [[np.repeat(v[:, at], weights * mask[:, at]) for v in (truth, answers)] for at in range(2)]
+        np.testing.assert_allclose(ours(gapped, answers, mask, weights), [theirs(*own) for own in repeated], rtol=1e-4)
+    loss, gradient = jax.value_and_grad(serjax.ccc_loss, 1)(gapped, answers, mask & [True, False])
+    assert loss == pytest.approx(1 - audmetric.concordance_cc(gapped[:, 0], answers[:, 0], ignore_nan=True), abs=1e-5)
+    assert np.isfinite(gradient).all() and not gradient[:, 1].any()

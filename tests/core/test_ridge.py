@@ -56,3 +56,16 @@ def test_calibration_error_and_prior_shift_on_paper():
     probabilities = np.array([[0.9, 0.1], [0.9, 0.1], [0.3, 0.7], [0.3, 0.7]])
     assert serjax.calibration_error(probabilities, np.array([0, 1, 1, 1])) == pytest.approx((0.4 + 0.3) / 2)
     np.testing.assert_allclose(serjax.shift_prior(probabilities[0], np.array([1, 9])), [0.5, 0.5])
+
+
+def test_regression_agrees_with_scikit_learn_where_ratings_are_missing():
+    data = blobs(spread=0.4)
+    ratings = np.stack([4 + data.x[:, 0], 900 - 50 * abs(data.x[:, 1])], axis=1)
+    ratings[::3, 1] = np.nan
+    fit_ratings = jax.jit(serjax.fit_ridge_regression, static_argnums=2)
+    state, _ = fit_ratings(KEY, data._replace(targets=ratings), RidgeLayout.plan(140, 140), 0.5, 0.25)
+    points = scale(np.arcsinh(scale(data.x.astype(float))))
+    for ours, truth in zip(serjax.ridge_ratings(state, data.x).T, ratings.T):
+        rated, mean = ~np.isnan(truth), np.nanmean(truth)
+        theirs = KernelRidge(alpha=0.5, kernel="rbf", gamma=0.25 / 20).fit(points[rated], truth[rated] - mean)
+        np.testing.assert_allclose(ours, mean + theirs.predict(points), atol=0.01 * np.nanstd(truth))

@@ -49,6 +49,10 @@ def whisper(function, x):
 SMOOTH = {
     "bootstrap_ua": lambda x: core.bootstrap_ua(KEY, abs(x), np.full(x.shape, 9, "f"), 8),
     "calibration_error": lambda x: core.calibration_error(abs(x) / 8, LABELS),
+    "ccc ccc_loss pearson rmse": lambda x: [
+        figure(X[:, ::-1] + X, x, LABELS < 2, 1.0 + SPEAKERS)
+        for figure in (core.ccc, core.ccc_loss, core.pearson, core.rmse)
+    ],
     "confidence_vote": lambda x: core.confidence_vote(abs(voters(x))),
     "cshe fit_cshe": lambda x: core.cshe(x, SPEAKERS, core.fit_cshe(x, SPEAKERS < 5)),
     "fit_zscore": lambda x: core.fit_zscore(x, SPEAKERS < 6)(x),
@@ -108,6 +112,10 @@ OTHERS = {
     "fit_ridge ridge_scores": lambda x: core.ridge_scores(
         core.fit_ridge(KEY, data(x), core.RidgeLayout.plan(300, 300), 1.0)[0], x
     ),
+    "fit_ridge_regression ridge_ratings": lambda x: core.ridge_ratings(
+        core.fit_ridge_regression(KEY, data(x), core.RidgeLayout.plan(300, 300), 1.0)[0], x
+    ),
+    "rating_levels": lambda x: core.rating_levels(x[:, 0], 3, LABELS < 2),
     "fit_svm svm_margins svm_scores": lambda x: [
         (core.svm_margins(state, x), core.svm_scores(state, 9 * np.eye(4, dtype="f")))
         for state in [core.fit_svm(data(x), ONES, 0.1, tolerance=1e-4)[0]]

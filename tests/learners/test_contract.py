@@ -22,6 +22,8 @@ LEARNERS = {
     "svm": LinearSVM(0.5, unit_range=True, upsample=True),
     "nb": serjax.NaiveBayes(),
     "ridge": serjax.KernelRidge(),
+    "ridge-regressor": serjax.RidgeRegressor(),
+    "levels": Ensemble(SHORT, 2).as_regressor(),
     "ransac": serjax.Ransac(LinearSVM()),
     "pipeline": Pipeline([serjax.CSHE(), serjax.ZScore()], LinearSVM()),
     "forest": serjax.RandomForest(),

@@ -5,12 +5,21 @@ from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
-from serjax import BalancedEnsembleClassifier, CSHETransformer, StackedEnsembleClassifier, cshe, fit_cshe
+from serjax import (
+    BalancedEnsembleClassifier,
+    CSHETransformer,
+    RatingRegressor,
+    StackedEnsembleClassifier,
+    cshe,
+    fit_cshe,
+)
 from tests.toys import toy_dataset
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("estimator", [BalancedEnsembleClassifier, StackedEnsembleClassifier, CSHETransformer])
+@pytest.mark.parametrize(
+    "estimator", [BalancedEnsembleClassifier, StackedEnsembleClassifier, RatingRegressor, CSHETransformer]
+)
 def test_passes_scikit_learns_checks(estimator):
     results = check_estimator(estimator(), on_fail=None)
     assert [(result["check_name"], result["exception"]) for result in results if result["status"] == "failed"] == []

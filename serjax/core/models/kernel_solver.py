@@ -25,16 +25,18 @@ class _State(NamedTuple):
 
 def solve_weighted(
     gram: Float[Array, "clips clips"],
-    weights: Float[Array, "clips weightings"],
-    targets: Float[Array, "clips classes"],
+    weights: Float[Array, "clips models #outputs"],
+    targets: Float[Array, "clips models outputs"],
     penalties: Float[Array, " penalties"],
-) -> tuple[Float[Array, "clips weightings penalties classes"], Bool[Array, ""]]:
+) -> tuple[Float[Array, "clips models penalties outputs"], Bool[Array, ""]]:
     """The coefficients `a` that minimise `sum(weights * (gram @ a - targets)^2) + penalty * a @ gram @ a`.
 
     One matrix product a step serves all the problems. Also returns whether all converged.
     """
+    clips, models, groups = weights.shape
+    weights, targets = weights.reshape(clips, -1), targets.reshape(clips, models * groups, 1, -1)
     root = jnp.sqrt(weights)[..., None, None]
-    start = root * targets[:, None, None] * jnp.ones_like(penalties)[:, None]
+    start = root * targets * jnp.ones_like(penalties)[:, None]
     goal = _TOLERANCE**2 * (start**2).sum(axis=0)
     precondition = _nystrom(gram, weights, penalties) if len(gram) >= _FEWEST_CLIPS_TO_PRECONDITION else jnp.asarray
 
@@ -56,7 +58,8 @@ def solve_weighted(
         step,
         _State(0 * start, start, 0 * start, 0 * goal, jnp.array(0)),
     )
-    return root * end.solution, ~unsolved(end.residual).any()
+    solution = (root * end.solution).reshape(clips, models, groups, len(penalties), -1).swapaxes(2, 3)
+    return solution.reshape(clips, models, len(penalties), -1), ~unsolved(end.residual).any()
 
 
 def _apply(matrix: Array, columns: Array) -> Array:

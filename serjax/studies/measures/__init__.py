@@ -1,0 +1,1 @@
+"""The figures by which answers are judged: one `Measure` for each kind."""
