@@ -87,8 +87,10 @@ def reference() -> str:
         if isinstance(line, ast.ImportFrom) and line.module:
             source = (PACKAGE / f"{line.module.replace('.', '/')}.py").read_text(encoding="utf-8")
             defined = {getattr(node, "name", None): node for node in ast.parse(source).body}
-            for name in line.names:
-                sections[SECTIONS[line.module.partition(".")[0]]] += _entry(defined[name.name])
+            same = dict(re.findall(r"(?m)^(\w+) = (\w+)$", source))
+            for name in (alias.name for alias in line.names):
+                entry = [f"### {name}", f"Another name of `{same[name]}`."] if name in same else _entry(defined[name])
+                sections[SECTIONS[line.module.partition(".")[0]]] += entry
     titles = dict.fromkeys(SECTIONS.values())
     return OPENING + "".join(f"\n{part}\n" for title in titles for part in (f"## {title}", *sections[title]))
 

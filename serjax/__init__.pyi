@@ -1,6 +1,9 @@
 from . import core
 from .core.data import Data, make_data
-from .core.encoders.whisper import WhisperShape, whisper_embedding, whisper_states
+from .core.encoders.pooling import pool_frames, speech_weights
+from .core.encoders.states import encoder_embedding, encoder_layers, encoder_states, whisper_embedding, whisper_states
+from .core.encoders.wav2vec2 import Wav2Vec2Shape
+from .core.encoders.whisper import WhisperShape
 from .core.models.ensemble import fit_ensemble, member_log_probs, out_of_fold_representation, representation
 from .core.models.mlp import Training, mlp_log_probs, train_mlp
 from .core.models.naive_bayes import fit_naive_bayes, naive_bayes_log_probs
@@ -31,6 +34,7 @@ from .core.signal.names import feature_names
 from .core.signal.pitch import frame_pitch, lags_of, pitch_envelope, smooth_pitch, voicing_probability
 from .core.signal.sets import Contours, emo_large, emo_large_contours, is09, is09_contours
 from .core.signal.spectra import SpectralShape, magnitude_spectrum, spectral_shape
+from .core.signal.speech import speech_likeness
 from .corpora.corpus import Corpus
 from .corpora.dimensions import with_dimension
 from .corpora.load import load_corpus
@@ -39,11 +43,14 @@ from .engine.jobs import Job, Outcome, Task
 from .engine.runner import run
 from .errors import InputError
 from .features.audio import prepare_signal, read_audio
+from .features.batcher import padded_batches
+from .features.encoder_weights import load_encoder, load_whisper
+from .features.encoders import Encoder
 from .features.export import save_features
 from .features.extract import Dataset, extract
 from .features.extractor import Extractor, Pure
 from .features.inspection import inspect_corpus
-from .features.whisper_weights import load_whisper
+from .features.speech import find_turns
 from .learners.bayes import NaiveBayes
 from .learners.checks import check_learner
 from .learners.contract import Learner, Normalizer, static
@@ -96,6 +103,7 @@ __all__ = [
     "CrossCorpusStudy",
     "Data",
     "Dataset",
+    "Encoder",
     "Ensemble",
     "EnsembleStudy",
     "Evaluation",
@@ -140,6 +148,7 @@ __all__ = [
     "Target",
     "Task",
     "Training",
+    "Wav2Vec2Shape",
     "WhisperShape",
     "ZScore",
     "add_noise",
@@ -164,10 +173,14 @@ __all__ = [
     "emo_large",
     "emo_large_contours",
     "emphasise",
+    "encoder_embedding",
+    "encoder_layers",
+    "encoder_states",
     "ensemble_study",
     "evaluate",
     "extract",
     "feature_names",
+    "find_turns",
     "fit_calibration",
     "fit_cshe",
     "fit_ensemble",
@@ -190,6 +203,7 @@ __all__ = [
     "kmeans",
     "lags_of",
     "load_corpus",
+    "load_encoder",
     "load_model",
     "load_results",
     "load_whisper",
@@ -206,10 +220,12 @@ __all__ = [
     "moving_average",
     "naive_bayes_log_probs",
     "out_of_fold_representation",
+    "padded_batches",
     "pcm16",
     "pearson",
     "pink_noise",
     "pitch_envelope",
+    "pool_frames",
     "prepare_signal",
     "rating_levels",
     "read_audio",
@@ -234,6 +250,8 @@ __all__ = [
     "smote_count",
     "speaker_splits",
     "spectral_shape",
+    "speech_likeness",
+    "speech_weights",
     "split_frames",
     "static",
     "subsample",

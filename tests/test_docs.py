@@ -90,8 +90,12 @@ def test_the_tutorial_ends_in_a_paper_with_its_table(speech, capsys):
     assert done.returncode == 0 and "Overfull" not in done.stdout
 
 
-@pytest.mark.parametrize(("script", "rows"), [("extend", ["centroids", "ensemble-median"]), ("sweep", ["tuned"])])
-def test_experiment_scripts_run(script, rows, manifest, monkeypatch, capsys):
+@pytest.mark.parametrize(
+    ("script", "rows"),
+    [("extend", ["centroids", "ensemble-median"]), ("sweep", ["tuned"]), ("fine_tune", ["frozen", "fine-tuned"])],
+)
+def test_experiment_scripts_run(script, rows, manifest, monkeypatch, capsys, request):
+    _ = script == "fine_tune" and request.getfixturevalue("whisper_tiny")
     monkeypatch.setattr(sys, "argv", [script, str(manifest)])
     monkeypatch.setattr(serjax, "configure", lambda: None)
     runpy.run_path(str(ROOT / f"experiments/{script}.py"))

@@ -77,7 +77,7 @@ def few_speakers() -> Table:
     ):
         found = []
         for dataset in (draw() for _ in range(8)):
-            learners = (None, serjax.KernelRidge(calibrated=False))
+            learners = (None, serjax.KernelRidge(calibrated=False, rank=256))
             tuned, plain = (serjax.evaluate(dataset, modes=["per-clip"], learner=learner) for learner in learners)
             confidence = 100 * next(iter(tuned.cells.values())).scores.max(axis=-1).mean()
             found.append((tuned.table["ua"][0], plain.table["ua"][0], confidence))

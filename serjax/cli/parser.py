@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 from serjax.errors import printable, shortened
 
 _CORPUS = "a folder, a manifest, a feature table, an audformat database or audb:NAME"
-_LEARNERS = "recognizer (the default), ridge, svm, rf, nb, mlp, ensemble, stack-svm and stack-mlp"
+_LEARNERS = "recognizer (the default), recognizer-exact, ridge, svm, rf, nb, mlp, ensemble, stack-svm and stack-mlp"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -97,11 +97,10 @@ def _features(parser: argparse.ArgumentParser, default: str, several: bool = Fal
     add = parser.add_argument_group("features").add_argument
     add(
         "--features",
-        help="is09, emo_large or whisper-<size> in JAX; is10, emobase, egemaps, compare, opensmile:is09 or "
+        help="is09, emo_large or an encoder such as whisper-base, wav2vec2-base-960h, owner/model@revision or a "
+        "folder, with any :speech or :layers=1-4 after it, in JAX; is10, emobase, egemaps, compare, opensmile:is09 or "
         "opensmile:emo_large by openSMILE; several joined by +, an openSMILE "
-        f".conf file, a Whisper folder, or a feature table (default: {default})"
-        + ". Commas part the sets to compare"
-        * several,
+        f".conf file, or a feature table (default: {default})" + ". Commas part the sets to compare" * several,
     )
     add("--skip-unreadable", action="store_true", help="leave out clips that cannot be read, and record them")
     add("--distributed", action="store_true", help="share the work among hosts through jax.distributed")
@@ -196,7 +195,7 @@ def _recipe(parser: argparse.ArgumentParser, several: bool = False) -> None:
     add("--augment", action="store_true", help="train on degraded copies too: in noise, in a room and by telephone")
     add("--augment-with", metavar="CONDITION,...", help="the same, with one copy under each of these", **_NAMES)
     _targets(parser)
-    _features(parser, "whisper-base", several)
+    _features(parser, "whisper-base:speech", several)
 
 
 def _questions(parser: argparse.ArgumentParser) -> None:
@@ -237,7 +236,7 @@ def _score(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", help="a file from serjax train")
     add("corpora", nargs="+", metavar="corpus", help=f"one or more, each {_CORPUS}")
-    add("--features", help="where the model's feature set is on this machine, such as a Whisper folder")
+    add("--features", help="where the model's feature set is on this machine, such as an encoder's folder")
     add("--skip-unreadable", action="store_true", help="leave out clips that cannot be read, and record them")
     _targets(parser)
     _questions(parser)
@@ -278,8 +277,10 @@ def _predict(parser: argparse.ArgumentParser) -> None:
         metavar="CLASS=SHARE,...",
         help="how common each class is, or 'training' (default: equal)",
     )
-    add("--window", type=_positive, metavar="SECONDS", help="cut recordings into windows of about this length")
-    add("--features", help="where the model's feature set is on this machine, such as a Whisper folder")
+    add(
+        "--window", type=_positive, metavar="SECONDS", help="cut recordings into equal windows, and not at their pauses"
+    )
+    add("--features", help="where the model's feature set is on this machine, such as an encoder's folder")
     add("--skip-unreadable", action="store_true", help="leave out clips that cannot be read, and name them")
     add("--pattern", help="where the speaker stands in each path, as in '{speaker}/*'")
     add("--column", metavar="ROLE=NAME", help="a table's name for a column, as in speaker=actor", **_PAIRS)

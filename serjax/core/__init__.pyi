@@ -1,5 +1,8 @@
 from .data import Data, make_data
-from .encoders.whisper import WhisperShape, whisper_embedding, whisper_states
+from .encoders.pooling import pool_frames, speech_weights
+from .encoders.states import encoder_embedding, encoder_layers, encoder_states, whisper_embedding, whisper_states
+from .encoders.wav2vec2 import Wav2Vec2Shape
+from .encoders.whisper import WhisperShape
 from .models.ensemble import fit_ensemble, member_log_probs, out_of_fold_representation, representation
 from .models.mlp import Training, mlp_log_probs, train_mlp
 from .models.naive_bayes import fit_naive_bayes, naive_bayes_log_probs
@@ -30,6 +33,7 @@ from .signal.names import feature_names
 from .signal.pitch import frame_pitch, lags_of, pitch_envelope, smooth_pitch, voicing_probability
 from .signal.sets import Contours, emo_large, emo_large_contours, is09, is09_contours
 from .signal.spectra import SpectralShape, magnitude_spectrum, spectral_shape
+from .signal.speech import speech_likeness
 
 __all__ = [
     "CSHEReference",
@@ -38,6 +42,7 @@ __all__ = [
     "RidgeLayout",
     "SpectralShape",
     "Training",
+    "Wav2Vec2Shape",
     "WhisperShape",
     "add_noise",
     "balanced_subsets",
@@ -55,6 +60,9 @@ __all__ = [
     "emo_large",
     "emo_large_contours",
     "emphasise",
+    "encoder_embedding",
+    "encoder_layers",
+    "encoder_states",
     "feature_names",
     "fit_calibration",
     "fit_cshe",
@@ -91,6 +99,7 @@ __all__ = [
     "pearson",
     "pink_noise",
     "pitch_envelope",
+    "pool_frames",
     "rating_levels",
     "recalls",
     "representation",
@@ -106,6 +115,8 @@ __all__ = [
     "smote",
     "smote_count",
     "spectral_shape",
+    "speech_likeness",
+    "speech_weights",
     "split_frames",
     "subsample",
     "subset_size",

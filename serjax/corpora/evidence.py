@@ -13,7 +13,7 @@ from serjax.errors import InputError, listing
 
 # How openSMILE's configurations and serjax name their features.
 _KNOWN_SET = re.compile(
-    r"_sma(3|3nz)?(?![a-z])|(^|\.)(pcm_|F0final_|F0_Turn|whisper\d+_layer\d)|(^|\.)(loudnessPeaksPerSec"
+    r"_sma(3|3nz)?(?![a-z])|(^|\.)(pcm_|F0final_|F0_Turn|(whisper|wav2vec2_|hubert|wavlm)\d+_layer\d)|(^|\.)(loudnessPeaksPerSec"
     r"|VoicedSegmentsPerSec|(Mean|Stddev)(Voiced|Unvoiced)SegmentLength(Sec)?|equivalentSoundLevel_dBp)$"
 )
 _ACOUSTIC = re.compile(

@@ -81,3 +81,30 @@ class Batcher:
 
 def _finished(chosen: list[int], result: jax.Array) -> dict[int, np.ndarray]:
     return dict(zip(chosen, np.asarray(result)))
+
+
+def padded_batches(
+    sequences: Sequence[np.ndarray], size: int, seed: int | None = None
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """One pass over sequences of any length, for a training loop of your own, in a few shapes.
+
+    Args:
+        sequences: Waveforms, or frames.
+        size: Rows in every batch. The last is filled by repeating some.
+        seed: Shuffles the sequences. Without it they come from the shortest up, which pads least.
+
+    Returns:
+        For each batch, the positions of its sequences, those padded with zeros, and a mask that is false for padding.
+
+    >>> rows, padded, mask = next(padded_batches([np.ones(70), np.ones(3)], size=2))
+    >>> rows.tolist(), padded.shape, mask.sum(axis=1).tolist()
+    ([1, 0], (2, 96), [3, 70])
+    """
+    lengths = np.array([len(sequence) for sequence in sequences])
+    order = np.argsort(lengths) if seed is None else np.random.default_rng(seed).permutation(len(lengths))
+    for rows in (np.resize(order[at : at + size], size) for at in range(0, len(order), size)):
+        power = 2 ** int(lengths[rows].max() - 1).bit_length()
+        mask = np.arange(3 * power // 4 if 4 * lengths[rows].max() <= 3 * power else power) < lengths[rows, None]
+        padded = np.zeros((*mask.shape, *sequences[0].shape[1:]), np.float32)
+        padded[mask] = np.concatenate([sequences[row] for row in rows.tolist()])
+        yield rows, padded, mask

@@ -93,7 +93,7 @@ def extract(
 
     Args:
         corpus: The clips.
-        features: A set's name, several joined by `+`, an openSMILE `.conf` file, a Whisper folder, a feature
+        features: A set's name, several joined by `+`, an openSMILE `.conf` file, an encoder's name or folder, a feature
             table to join to the corpus by file, or your own `Extractor`.
             If None, the corpus's own table or else `default`.
         skip_unreadable: Leave out and record clips that cannot be read, instead of raising `InputError`.

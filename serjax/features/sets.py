@@ -1,16 +1,15 @@
 """Feature sets by name."""
 
 import functools
-import re
 from pathlib import Path
 
 from serjax.core.signal.names import SET_NAMES
 from serjax.errors import InputError
 from serjax.features.acoustic import Acoustic
+from serjax.features.checkpoints import SHORT_NAME, EncoderName, weight_files
+from serjax.features.encoders import Encoder
 from serjax.features.extractor import Extractor
 from serjax.features.smile import PREFIX, SMILE_SETS, Smile
-from serjax.features.whisper import Whisper
-from serjax.features.whisper_weights import is_hub_name, weight_files
 
 _PLAIN = tuple(dict.fromkeys((*SET_NAMES, *SMILE_SETS)))
 _NAMES = (*_PLAIN, *(PREFIX + name for name in SMILE_SETS))
@@ -30,8 +29,8 @@ def names_a_table(features: str) -> bool:
 
 
 def is_known_name(features: str) -> bool:
-    """Whether it names only built-in sets and Whisper's published sizes."""
-    return all(name in _NAMES or re.fullmatch(r"whisper-[\w.-]+", name) for name in features.split("+"))
+    """Whether it names only built-in sets and encoders that go without their owner."""
+    return all(name in _NAMES or SHORT_NAME.fullmatch(EncoderName.of(name).source) for name in features.split("+"))
 
 
 def identify_columns(columns: tuple[str, ...]) -> str | None:
@@ -45,14 +44,16 @@ def _find(name: str) -> Extractor:
         return _built_in(name.lower())
     if path.suffix == ".conf" and path.is_file():
         return Smile(str(path.absolute()), path.absolute())
-    if (path / "config.json").is_file():
-        edition = tuple(file.stat().st_ctime_ns for file in (path / "config.json", *weight_files(path)))
-        return _whisper(str(path.absolute()), edition)
-    if is_hub_name(name) and not path.exists():
-        return _whisper(name, ())
+    encoder = EncoderName.of(name)
+    if encoder.is_local:
+        folder = Path(encoder.source).expanduser().absolute()
+        edition = tuple(file.stat().st_ctime_ns for file in (*folder.glob("*config.json"), *weight_files(folder)))
+        return _encoder(str(folder) + name.removeprefix(encoder.source), edition)
+    if encoder.repository:
+        return _encoder(name, ())
     raise InputError(
-        f"--features {name}: not one of {', '.join(_PLAIN)}, opensmile:<one of those> or whisper-<size>, and not an "
-        "existing openSMILE .conf file, Whisper folder or feature table"
+        f"--features {name}: not one of {', '.join(_PLAIN)} or opensmile:<one of those>, not an encoder such as "
+        "whisper-base:speech or owner/model, and not an existing openSMILE .conf file, encoder folder or feature table"
     )
 
 
@@ -62,6 +63,6 @@ def _built_in(name: str) -> Extractor:
 
 
 @functools.lru_cache(maxsize=2)
-def _whisper(name: str, edition: tuple[int, ...]) -> Whisper:
+def _encoder(name: str, edition: tuple[int, ...]) -> Encoder:
     """Kept, so that the weights load once. A new `edition` of a folder's files loads afresh."""
-    return Whisper(name)
+    return Encoder(name)

@@ -24,6 +24,8 @@ class KernelRidge(Learner):
         shrinkage: How strongly calibration is held to a plain temperature. See `fit_ridge`.
         calibrated: Choose the penalty and calibrate the probabilities on held-out training speakers.
         most_exact: Past this many training clips, models of at most half as many are averaged.
+        rank: If not 0, the kernel is expanded to second order, with so many directions in its squared term. The model
+            then keeps no training clip, and always averages models of at most half of `most_exact` clips.
     """
 
     needs_scaling: ClassVar[bool] = False
@@ -35,6 +37,7 @@ class KernelRidge(Learner):
     shrinkage: Any = 40.0
     calibrated: bool = static(True)
     most_exact: int = static(MOST_CLIPS_EXACT)
+    rank: int = static(0)
     layout: RidgeLayout | None = static(None)
 
     @property
@@ -50,7 +53,7 @@ class KernelRidge(Learner):
         mask = np.asarray(data.mask)
         home = mask if data.foreign is None else mask & ~np.asarray(data.foreign)
         speakers = len(np.unique(np.asarray(data.speakers)[home])) * self.calibrated
-        layout = RidgeLayout.plan(int(mask.sum()), len(mask), speakers, self.most_exact)
+        layout = RidgeLayout.plan(int(mask.sum()), len(mask), speakers, self.most_exact, self.rank)
         if data.foreign is not None:  # Only the corpus's own clips validate, so their number says how many folds must.
             own = RidgeLayout.plan(int(home.sum()), int((~np.asarray(data.foreign)).sum()), speakers)
             layout = layout._replace(folds=own.folds, rounds=own.rounds)
@@ -71,7 +74,8 @@ class KernelRidge(Learner):
 
     def as_regressor(self) -> "RidgeRegressor":
         """With the settings that were changed from their defaults. It is always stretched."""
-        settings = {name: getattr(self, name) for name in ("penalties", "gamma", "relevance", "emphasis", "most_exact")}
+        names = ("penalties", "gamma", "relevance", "emphasis", "most_exact", "rank")
+        settings = {name: getattr(self, name) for name in names}
         return RidgeRegressor(**{name: own for name, own in settings.items() if own is not getattr(KernelRidge, name)})
 
 

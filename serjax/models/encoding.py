@@ -13,8 +13,9 @@ from flax import struct
 from serjax.core.models.kernel import Space
 from serjax.core.models.mlp import Training
 from serjax.core.models.naive_bayes import NaiveBayesState
+from serjax.core.models.quadratic import Quadratic
 from serjax.core.models.ratings import Spread
-from serjax.core.models.ridge import RidgeState
+from serjax.core.models.ridge import CompactState, RidgeState
 from serjax.core.models.ridge_folds import RidgeLayout
 from serjax.core.models.ridge_regression import RegressionState
 from serjax.core.models.svm import SVMState
@@ -39,7 +40,7 @@ from serjax.models.head import Head
 _PARTS: list[Any] = [
     *(Head, Pipeline, PipelineState, Standardized, Ransac, ZScore, SpeakerZScore, CorpusZScore, Scaling),
     *(CSHE, CSHEReference, KernelRidge, RidgeLayout, RidgeState, Space, LinearSVM, SVMState),
-    *(RidgeRegressor, RegressionState, LevelRegressor, LevelState, Spread),
+    *(CompactState, Quadratic, RidgeRegressor, RegressionState, LevelRegressor, LevelState, Spread),
     *(NaiveBayes, NaiveBayesState, RandomForest, Level),
     *(MLP, SmoteMLP, Ensemble, Stacked, StackedState, Training, Grouping, *FUSIONS.values()),
 ]

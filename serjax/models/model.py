@@ -17,17 +17,16 @@ from serjax.errors import InputError, listing
 from serjax.features.extract import Dataset, column_names, extract
 from serjax.features.extractor import Extractor
 from serjax.features.sets import find_extractors, identify_columns
+from serjax.features.speech import LEAST_LIKENESS, SpeechCheck
 from serjax.learners.rated import find_target
 from serjax.learners.targets import Target
 from serjax.models.head import Head
+from serjax.models.hearing import FEWEST_CLIPS_TO_CACHE, NO_SPEECH, Heard, in_audio, in_dataset
 from serjax.models.provenance import Provenance
 from serjax.models.pure import pure_function
 from serjax.models.recipe import check_modes
-from serjax.models.recordings import Source, as_corpus, in_windows
+from serjax.models.recordings import Source, as_corpus, in_turns, in_windows
 from serjax.models.speakers import enrolled, speaker_numbers
-
-# For fewer clips, looking in a large cache takes longer than extracting.
-_FEWEST_CLIPS_TO_CACHE = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +54,7 @@ class Recognizer:
     provenance: Provenance | None = field(default=None, repr=False)
 
     def with_features(self, features: str | Extractor) -> Self:
-        """The same model, with your own extractor, or its set under another name, such as a Whisper folder here."""
+        """The same model, with your own extractor, or its set under another name, such as an encoder's folder here."""
         if isinstance(features, Extractor):
             return replace(self, features=features.name, extractors=(features,))
         return replace(self, features=features, extractors=())
@@ -106,10 +105,12 @@ class Recognizer:
         return pure_function(self._extractors, self._head(mode))
 
     def predict_signal(self, samples: np.ndarray, rate: int) -> dict[str, float]:
-        """Each class's probability for one clip in memory, as integers or floats at any rate."""
+        """Each class's probability for one clip in memory, as integers or floats at any rate. Without speech, NaN."""
         from serjax.features.audio import prepare_signal
 
         signal = prepare_signal(samples, rate)
+        if SpeechCheck().embed([signal]).item() <= LEAST_LIKENESS:
+            return dict.fromkeys(self.classes, np.nan)
         x = np.hstack([extractor.embed([signal]) for extractor in self._extractors])
         if not np.isfinite(x).all():
             raise InputError("the clip is too short for these features")
@@ -127,42 +128,43 @@ class Recognizer:
     ) -> pd.DataFrame:
         """One row a clip: `file`, `label`, a probability for each class and, if any is a segment, `start` and `end`.
 
+        A clip without speech has the label `no-speech`, and NaN for the rest.
+
         Args:
             source: Files, folders, a manifest, a feature table, a `Corpus` or a `Dataset`.
             mode: With `per-clip`, a clip's answer never depends on the others. `per-speaker` equalises each speaker
                 by their clips in `source`. That is more accurate if those span the emotions, and harmful if not.
             enrolment: Unlabelled clips by which to equalise each speaker instead. It implies `per-speaker`.
             prior: Each class's share or count where the model will be used, or `training` for those it was trained on.
-            window: Cut recordings into windows of about this many seconds. By default, one that is longer than 10
-                seconds and than every training clip is cut into windows as long as the median training clip.
+            window: Cut recordings into equal windows of about this many seconds. By default, one that is longer than
+                10 seconds and than every training clip is cut at its pauses, which get no row.
             skip_unreadable: Leave out clips that cannot be read, and list them in the result's `attrs["skipped"]`.
         """
         mode = mode if enrolment is None else "per-speaker"
         head, shares = self._head(mode), self._prior(prior)
-        dataset = self._windowed_dataset(source, window, skip_unreadable)
-        if enrolment is not None:
-            x = enrolled(head, dataset, self._windowed_dataset(enrolment, window, skip_unreadable))
-        else:
-            x = dataset.x if mode == "per-clip" else head.equalised(dataset.x, speaker_numbers(dataset))
-        found = self._answers(x, mode)
-        found = found if shares is None else np.asarray(shift_prior(found, shares / shares.max()))
-        clips = dataset.corpus.clips
-        parts = [clips[["file"]].assign(**self._verdicts(found)), pd.DataFrame(found, columns=self.classes)]
-        if "start" in clips and (clips["start"].any() or dataset.corpus.table is None):
-            parts.append(
-                clips[["start"]].assign(end=clips["end"].fillna(clips["start"] + dataset.audio["seconds"])).round(3)
-            )
+        clips, seconds, speech, rows, skipped = self._heard(source, window, skip_unreadable)
+        answers = np.full((len(clips), len(self.classes)), np.nan, np.float32)
+        if len(speech):
+            if enrolment is not None:
+                x = enrolled(head, speech, self._heard(enrolment, window, skip_unreadable).speech)
+            else:
+                x = speech.x if mode == "per-clip" else head.equalised(speech.x, speaker_numbers(speech))
+            found = self._answers(x, mode)
+            answers[rows] = found if shares is None else shift_prior(found, shares / shares.max())
+        parts = [clips[["file"]].assign(**self._verdicts(answers)), pd.DataFrame(answers, columns=self.classes)]
+        if "start" in clips and (clips["start"].any() or speech.corpus.table is None):
+            parts.append(clips[["start"]].assign(end=clips["end"].fillna(clips["start"] + seconds)).round(3))
         table = pd.concat(parts, axis=1)
-        table.attrs["skipped"] = list(dataset.skipped)
+        table.attrs["skipped"] = list(skipped)
         return table
 
     def _verdicts(self, answers: np.ndarray) -> dict[str, np.ndarray]:
-        return {"label": np.array(self.classes)[answers.argmax(axis=1)]}
+        return {"label": np.where(np.isnan(answers[:, 0]), NO_SPEECH, np.array(self.classes)[answers.argmax(axis=1)])}
 
     def in_brief(self, answers: pd.DataFrame) -> dict[str, list[str]]:
         """The columns that a person wants to see of what `predict` gave, as text."""
         surest = answers.iloc[:, 2 : 2 + len(self.classes)].max(axis=1)
-        return {"label": answers.iloc[:, 1].tolist(), "probability": [f"{share:.2f}" for share in surest]}
+        return {"label": answers.iloc[:, 1].tolist(), "probability": [f"{p:.2f}" if p >= 0 else "" for p in surest]}
 
     def describe(self) -> str:
         return f"tells {len(self.classes)} classes: {listing(self.classes, 30)}"
@@ -189,17 +191,24 @@ class Recognizer:
             raise InputError("the prior's shares must be finite, not negative, and not all zero")
         return values
 
-    def _windowed_dataset(self, source: Source, window: float | None, skip_unreadable: bool) -> Dataset:
-        if isinstance(source, Dataset):
-            return self.dataset_of(source)
-        corpus = as_corpus(source, Wanted(known_features=self.columns))
-        is_table = self._reads_table(corpus)
-        return self.dataset_of(corpus if is_table else self._windowed(corpus.without_table(), window), skip_unreadable)
+    def _heard(self, source: Source, window: float | None, skip_unreadable: bool) -> Heard:
+        given = source if isinstance(source, Dataset) else as_corpus(source, Wanted(known_features=self.columns))
+        if isinstance(given, Dataset) or self._reads_table(given):
+            return in_dataset(self.dataset_of(given))
+        _ = self._extractors  # The wrong features are refused before any audio is read.
+        corpus, longest = given.without_table(), self.about["clip_seconds"]["longest"]
+        if window is None:
+            corpus, is_empty = in_turns(corpus, max(longest + 0.01, 10.0), np.clip(longest, 5, 30))
+        elif window >= 0.2:
+            is_empty = np.zeros(len(corpus := in_windows(corpus, window)), bool)
+        else:
+            raise InputError("a window must last at least 0.2 seconds")
+        return in_audio(corpus, is_empty, lambda clips: self.dataset_of(clips, skip_unreadable), skip_unreadable)
 
     def dataset_of(self, source: Corpus | Dataset, skip_unreadable: bool = False) -> Dataset:
         """The clips with this model's features, in its order."""
         if isinstance(source, Corpus) and not self._reads_table(source):
-            cache = len(source) >= _FEWEST_CLIPS_TO_CACHE
+            cache = len(source) >= FEWEST_CLIPS_TO_CACHE
             return extract(source.without_table(), self._extractors, skip_unreadable=skip_unreadable, cache=cache)
         dataset = extract(source) if isinstance(source, Corpus) else source
         if dataset.columns == self.columns:
@@ -218,11 +227,3 @@ class Recognizer:
         """A table of other features than the model's serves as a manifest, if its audio is there."""
         has_features = corpus.table is not None and set(self.columns) <= set(corpus.table.columns)
         return has_features or "path" not in corpus.clips
-
-    def _windowed(self, corpus: Corpus, window: float | None) -> Corpus:
-        if window is not None:
-            if not window >= 0.2:
-                raise InputError("a window must last at least 0.2 seconds")
-            return in_windows(corpus, window, longer_than=window)
-        trained = self.about["clip_seconds"]
-        return in_windows(corpus, max(trained["median"], 3.0), longer_than=max(trained["longest"] + 0.01, 10.0))

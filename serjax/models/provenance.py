@@ -8,7 +8,7 @@ import numpy as np
 from serjax.corpora.corpus import clip_names
 from serjax.errors import InputError, listing
 from serjax.features.cache import digest
-from serjax.features.copies import compared_columns, same_content
+from serjax.features.copies import rounded_marks, same_content
 from serjax.features.extract import Dataset
 from serjax.features.extractor import RECORDING
 
@@ -20,13 +20,14 @@ _LANDMARKS_KEPT = 4
 
 def provenance_of(datasets: Sequence[Dataset]) -> Provenance:
     audio = np.concatenate([dataset.audio for dataset in datasets])
+    audio = audio[np.argsort(audio["rate"] == 0, kind="stable")]
+    heard = audio[audio["rate"] > 0]
     return {
         "digest": audio["digest"].copy().view(np.uint8),
-        "seconds": audio["seconds"],
-        "rate": audio["rate"],
-        "times": audio["landmarks"]["time"][:, :_LANDMARKS_KEPT],
-        "hashes": audio["landmarks"]["hash"][:, :_LANDMARKS_KEPT],
-        "compared": np.concatenate([compared_columns(dataset.x) for dataset in datasets]),
+        "seconds": heard["seconds"],
+        "times": heard["landmarks"]["time"][:, :_LANDMARKS_KEPT],
+        "hashes": heard["landmarks"]["hash"][:, :_LANDMARKS_KEPT],
+        "rounded": np.setdiff1d(np.concatenate([rounded_marks(dataset.x) for dataset in datasets]), [0]),
         "speakers": np.unique(np.concatenate([speaker_marks(dataset).ravel() for dataset in datasets])),
     }
 
@@ -44,14 +45,16 @@ def speaker_marks(dataset: Dataset) -> np.ndarray:
 
 def seen_clips(provenance: Provenance, dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
     """Masks of the dataset's clips that are training recordings, and of those whose speaker is a training speaker."""
-    known = np.zeros(len(provenance["rate"]), RECORDING)
-    known["digest"] = provenance["digest"].view(RECORDING["digest"])
-    known["seconds"], known["rate"], known["landmarks"]["time"] = provenance["seconds"], provenance["rate"], np.nan
+    digests, heard = provenance["digest"].view(RECORDING["digest"]), slice(len(provenance["seconds"]))
+    known = np.zeros(len(digests), RECORDING)
+    known["digest"], known["landmarks"]["time"] = digests, np.nan
+    known["seconds"][heard], known["rate"][heard] = provenance["seconds"], 1
     for part, name in (("time", "times"), ("hash", "hashes")):
-        known["landmarks"][part][:, :_LANDMARKS_KEPT] = provenance[name]
-    compared = np.concatenate([provenance["compared"], compared_columns(dataset.x)])
-    first = same_content(np.concatenate([known, dataset.audio]), compared)[len(known) :]
-    return first < len(known), np.isin(speaker_marks(dataset), provenance["speakers"]).sum(axis=1) > 0
+        known["landmarks"][part][heard, :_LANDMARKS_KEPT] = provenance[name]
+    recordings = same_content(np.concatenate([known, dataset.audio]))[len(known) :] < len(known)
+    if not (known["rate"].all() and dataset.audio["rate"].all()):
+        recordings |= np.isin(rounded_marks(dataset.x), provenance["rounded"])
+    return recordings, np.isin(speaker_marks(dataset), provenance["speakers"]).sum(axis=1) > 0
 
 
 def refuse_seen(provenance: Provenance, dataset: Dataset) -> None:

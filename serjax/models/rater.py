@@ -8,6 +8,7 @@ import pandas as pd
 
 from serjax.errors import InputError, listed, listing
 from serjax.learners.rated import Ratings
+from serjax.models.hearing import NO_SPEECH
 from serjax.models.model import Recognizer
 
 
@@ -32,7 +33,8 @@ class Rater(Recognizer):
         return {}
 
     def in_brief(self, answers: pd.DataFrame) -> dict[str, list[str]]:
-        return {name: [f"{value:.3g}" for value in answers.iloc[:, at]] for at, name in enumerate(self.classes, 1)}
+        by_name = ((name, answers.iloc[:, at]) for at, name in enumerate(self.classes, 1))
+        return {name: [NO_SPEECH if np.isnan(value) else f"{value:.4g}" for value in own] for name, own in by_name}
 
     def describe(self) -> str:
         return "rates " + listing((f"{name} ({own.low:g} to {own.high:g})" for name, own in self.units.items()), 30)

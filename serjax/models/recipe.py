@@ -10,8 +10,8 @@ from serjax.core.parallel import aligned_empty
 from serjax.corpora.corpus import Corpus
 from serjax.corpora.labels import in_one_vocabulary
 from serjax.errors import InputError, listing
+from serjax.features.encoders import emphasis_of
 from serjax.features.extract import Dataset, check_same_features
-from serjax.features.whisper import is_before_context
 from serjax.learners.bayes import NaiveBayes
 from serjax.learners.contract import Learner
 from serjax.learners.forest import RandomForest
@@ -24,6 +24,8 @@ from serjax.learners.targets import Target
 
 MODES = ("per-clip", "per-speaker")
 RECOGNIZER = "recognizer"
+# The rank of each one's kernel.
+_RECOGNIZERS = {RECOGNIZER: 256, "recognizer-exact": 0}
 SECOND_PAPER: dict[str, Learner] = {
     "svm": LinearSVM(0.05, unit_range=True, upsample=True),
     "rf": RandomForest(),
@@ -44,21 +46,23 @@ def check_modes(modes: Sequence[str]) -> None:
 
 
 def check_learner_name(learner: str | Learner) -> None:
-    names = (RECOGNIZER, *SECOND_PAPER, *_FIRST_PAPER)
+    names = (*_RECOGNIZERS, *SECOND_PAPER, *_FIRST_PAPER)
     if isinstance(learner, str) and learner not in names:
         raise InputError(f"there is no learner {learner!r}. Choose from {listing(names, 20)}")
 
 
 def pipelines(learner: str | Learner, columns: Sequence[str], target: Target) -> dict[str, Pipeline]:
     """The learner in each mode. One that normalises by other clips itself has only `per-speaker`."""
-    return {mode: scaled(target.learner(pipeline)) for mode, pipeline in _by_mode(learner, columns).items()}
+    return {mode: scaled(target.learner(pipeline)) for mode, pipeline in _by_mode(learner, columns, target).items()}
 
 
-def _by_mode(learner: str | Learner, columns: Sequence[str]) -> dict[str, Pipeline]:
+def _by_mode(learner: str | Learner, columns: Sequence[str], target: Target) -> dict[str, Pipeline]:
     check_learner_name(learner)
-    if learner == RECOGNIZER:
-        emphasis = 1 - np.array([is_before_context(name) for name in columns], np.float32)
-        clip = KernelRidge(emphasis=emphasis if emphasis.any() else 1.0)
+    if isinstance(learner, str) and learner in _RECOGNIZERS:
+        clip = KernelRidge(emphasis=emphasis_of(columns), rank=_RECOGNIZERS[learner])
+        # Such features tell classes best at the lowest of the usual penalties.
+        if not target.learner(clip).regresses and any("_speech_trend_" in name for name in columns):
+            clip = clip.replace(penalties=(0.04, 0.1, 0.4))
         # Equalised speakers are alike, so calibration may learn more from each.
         return dict(zip(MODES, (scaled(clip), scaled(clip.replace(shrinkage=3.0), [CSHE("normal")]))))
     equaliser = CSHE("pooled" if isinstance(learner, str) and learner in _FIRST_PAPER else "normal")
@@ -69,8 +73,9 @@ def _by_mode(learner: str | Learner, columns: Sequence[str]) -> dict[str, Pipeli
 
 
 def describe_recipe(learner: str | Learner, target: Target) -> str:
-    if learner == RECOGNIZER:
-        return "relevance-weighted kernel ridge, tuned and calibrated on held-out training speakers"
+    if isinstance(learner, str) and learner in _RECOGNIZERS:
+        kernel = "a second-order" if _RECOGNIZERS[learner] else "a Gaussian"
+        return f"relevance-weighted ridge with {kernel} kernel, tuned and calibrated on held-out training speakers"
     return next(iter(pipelines(learner, (), target).values())).describe()
 
 

@@ -1,7 +1,9 @@
-"""What to predict on: any number of sources as one corpus, with long recordings cut into windows."""
+"""What to predict on: any number of sources as one corpus, with long recordings cut into turns or windows."""
 
+import itertools
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -17,9 +19,11 @@ from serjax.corpora.patterns import apply_pattern
 from serjax.corpora.speakers import resolve_speakers
 from serjax.errors import InputError
 from serjax.features.extract import Dataset, clips_of
+from serjax.features.extractor import Clip
 from serjax.files import PathLike
 
 Source = PathLike | Sequence[PathLike] | Corpus | Dataset
+Spans = list[tuple[float, float]]
 
 # Here any other file is a recording, whatever its suffix.
 _TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".arff", ".parquet", ".npz")
@@ -53,22 +57,37 @@ def as_corpus(source: Any, wanted: Wanted, pattern: str | None = None, assume_sp
     return resolve_speakers(apply_pattern(corpus, pattern) if pattern else corpus, assume_speakers)
 
 
-def in_windows(corpus: Corpus, window: float, longer_than: float) -> Corpus:
-    """Each clip over `longer_than` seconds becomes equal windows of about `window` seconds."""
+def in_windows(corpus: Corpus, window: float) -> Corpus:
+    """Each longer clip becomes equal windows of about `window` seconds."""
+
+    def windows(clip: Clip, seconds: float) -> Spans:
+        edges = np.linspace(0, seconds, round(seconds / window) + 1).round(3)
+        return list(itertools.pairwise(edges))
+
+    return _cut(corpus, window, windows)[0]
+
+
+def in_turns(corpus: Corpus, longer_than: float, longest_turn: float) -> tuple[Corpus, np.ndarray]:
+    """Each clip over `longer_than` seconds becomes its turns of speech. The mask is of those that have none."""
+    from serjax.features.audio import read_audio
+    from serjax.features.speech import find_turns
+
+    return _cut(corpus, longer_than, lambda clip, _: find_turns(read_audio(*clip).signal, longest_turn))
+
+
+def _cut(corpus: Corpus, longer_than: float, parts: Callable[[Clip, float], Spans]) -> tuple[Corpus, np.ndarray]:
     from serjax.features.audio import duration
 
-    rows: list[int] = []
-    times: list[tuple[float, float]] = []
-    for row, (path, start, end) in enumerate(clips_of(corpus)):
-        try:
-            last = duration(path) if np.isnan(end) else end
-        except InputError:
-            last = start  # Extraction names every unreadable clip in one message.
-        count = max(1, round((last - start) / window)) if last - start > longer_than else 1
-        edges = np.linspace(start, last, count + 1).round(3)
-        rows += [row] * count
-        times += zip([start, *edges[1:-1]], [*edges[1:-1], end])
-    if len(rows) == len(corpus):
-        return corpus
-    starts, ends = np.transpose(times)
-    return replace(corpus, clips=corpus.clips.iloc[rows].reset_index(drop=True).assign(start=starts, end=ends))
+    found, is_cut = [], False
+    for row, clip in enumerate(clips_of(corpus)):
+        own = [(row, clip.start, clip.end, False)]
+        with suppress(InputError):  # Extraction names every unreadable clip in one message.
+            seconds = (duration(clip.path) if np.isnan(clip.end) else clip.end) - clip.start
+            if seconds > longer_than:
+                spans = parts(clip, seconds)
+                own = [(row, clip.start + a, clip.start + b, False) for a, b in spans] or [(*own[0][:3], True)]
+                is_cut |= bool(spans)
+        found += own
+    rows, starts, ends, is_empty = map(np.array, zip(*found))
+    clips = corpus.clips.iloc[rows].reset_index(drop=True).assign(start=starts, end=ends) if is_cut else corpus.clips
+    return replace(corpus, clips=clips), is_empty

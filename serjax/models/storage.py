@@ -36,7 +36,7 @@ def _checksum(description: str, arrays: Mapping[str, np.ndarray]) -> str:
 
 
 def save_model(model: Recognizer, path: PathLike) -> None:
-    """Writes the model whole or not at all. Kernel ridge and pooled CSHE hold the features of their training clips."""
+    """Writes the model whole or not at all. Exact kernel ridge and pooled CSHE hold their training clips' features."""
     arrays: dict[str, np.ndarray] = {}
     facts = {name: getattr(model, name) for name in ("classes", "features", "checksums", "columns", "about")}
     heads = {mode: encode(head, mode, arrays) for mode, head in model.heads.items()}

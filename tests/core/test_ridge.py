@@ -31,11 +31,11 @@ def test_agrees_with_scikit_learns_kernel_ridge(counts):
 
 def test_averaged_parts_are_as_accurate_as_the_exact_model():
     data, test = blobs((1500, 500, 150), spread=0.4), blobs((2000,) * 3, seed=1, spread=0.4)
-    layouts = [RidgeLayout.plan(2150, 2150, 7, most) for most in (4096, 1024)]
+    layouts = [RidgeLayout.plan(2150, 2150, 7), *(RidgeLayout.plan(2150, 2150, 7, 1024, rank) for rank in (0, 16))]
     states = [fit(KEY, data, layout, np.array([0.1, 0.3, 1]))[0] for layout in layouts]
-    exact, parted = ((ridge_scores(state, test.x).argmax(axis=1) == test.labels).mean() for state in states)
+    exact, *parted = ((ridge_scores(state, test.x).argmax(axis=1) == test.labels).mean() for state in states)
     assert layouts[1].parts == 5
-    assert parted > exact - 0.005
+    assert min(parted) > exact - 0.005
 
 
 def test_each_corpus_and_class_counts_equally():
@@ -69,3 +69,16 @@ def test_regression_agrees_with_scikit_learn_where_ratings_are_missing():
         rated, mean = ~np.isnan(truth), np.nanmean(truth)
         theirs = KernelRidge(alpha=0.5, kernel="rbf", gamma=0.25 / 20).fit(points[rated], truth[rated] - mean)
         np.testing.assert_allclose(ours, mean + theirs.predict(points), atol=0.01 * np.nanstd(truth))
+
+
+def test_with_a_rank_the_weights_give_scikit_learns_answers_for_that_kernel():
+    data, layout = blobs(spread=0.4), RidgeLayout.plan(140, 140, rank=32)
+    state, _ = fit(KEY, data, layout, 0.5, 0.25)
+    points, weights = scale(np.arcsinh(scale(data.x.astype(float)))), serjax.inverse_frequency_weights(data.counts)
+    products = 0.5 * points @ points.T / 20
+    gram = np.exp(-0.5) * (1 + products + products**2 / 2)
+    theirs = KernelRidge(alpha=0.5, kernel="precomputed").fit(gram, data.targets - 1 / 3, weights[data.labels])
+    np.testing.assert_allclose(ridge_scores(state, data.x), theirs.predict(gram), atol=0.01)
+    larger = blobs((900, 300, 200))
+    shapes = jax.eval_shape(lambda: fit_ridge(KEY, larger, RidgeLayout.plan(1400, 1400, rank=32), 0.5)[0])
+    assert jax.tree.map(np.shape, shapes) == jax.tree.map(np.shape, state)

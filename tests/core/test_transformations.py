@@ -7,7 +7,7 @@ import pytest
 
 import serjax
 from serjax import core
-from serjax.core.encoders.whisper import WhisperEncoder
+from serjax.core.encoders.transformer import Layer
 from tests.toys import blobs, toy_dataset
 
 KEY, SHORT = jax.random.key(0), serjax.Training(hidden=4, epochs=1, min_steps=10)
@@ -39,10 +39,17 @@ def members(x):
     return core.fit_ensemble(KEY, data(x), 2, training=SHORT)[0]
 
 
-def whisper(function, x):
-    shapes = jax.eval_shape(WhisperEncoder(SHAPE).init, KEY, np.zeros((8, 8), "f"), np.ones(8, bool))["params"]
+def encoded(x):
+    frames, real = np.zeros((4, 4), "f"), np.ones(4, bool)
+    front = jax.eval_shape(SHAPE.front.init, KEY, np.zeros(1200, "f"), 1200, real)["params"]
+    layers = jax.eval_shape(jax.vmap(lambda key: Layer(SHAPE.stack).init(key, frames, real)["params"]), KEY[None])
+    shapes = {"front": front, "stack": {"layers": layers}}
     params = jax.tree.map(lambda leaf: np.sin(np.arange(leaf.size, dtype="f")).reshape(leaf.shape), shapes)
-    return function(SHAPE, params, x.ravel())
+    states = core.encoder_states(SHAPE, params, x.ravel())
+    return (
+        core.encoder_layers(SHAPE, params["stack"], states[0], real),
+        core.encoder_embedding(SHAPE, params, x.ravel(), pooling="speech"),
+    )
 
 
 # Each is a function of one float array. Those of the first group can be differentiated with respect to it.
@@ -66,9 +73,9 @@ SMOOTH = {
         for metric in (core.recalls, core.unweighted_accuracy, core.weighted_accuracy, core.macro_f1)
     ],
     "log_mel": lambda x: core.log_mel(x.ravel(), bands=8),
-    "whisper_embedding whisper_states": lambda x: [
-        whisper(f, x) for f in (core.whisper_embedding, core.whisper_states)
-    ],
+    "encoder_states encoder_layers encoder_embedding whisper_states whisper_embedding speech_weights pool_frames": (
+        encoded
+    ),
     "is09 is09_contours": lambda x: core.is09(waveform(x), 1000).reshape(32, 12)[:13, 5],
     "emo_large emo_large_contours": lambda x: core.emo_large(waveform(x), 1100).reshape(168, 39)[:14, 20],
     "pcm16 split_frames emphasise rms_energy zero_crossing_rate": lambda x: [
@@ -115,6 +122,7 @@ OTHERS = {
     "fit_ridge_regression ridge_ratings": lambda x: core.ridge_ratings(
         core.fit_ridge_regression(KEY, data(x), core.RidgeLayout.plan(300, 300), 1.0)[0], x
     ),
+    "speech_likeness": lambda x: core.speech_likeness(jnp.tile(x.ravel(), 2) * (np.arange(2400) < 600)),
     "rating_levels": lambda x: core.rating_levels(x[:, 0], 3, LABELS < 2),
     "fit_svm svm_margins svm_scores": lambda x: [
         (core.svm_margins(state, x), core.svm_scores(state, 9 * np.eye(4, dtype="f")))

@@ -79,15 +79,37 @@ def test_a_damaged_foreign_or_newer_file_is_named(tmp_path):
             load_model(path)
 
 
+def test_a_long_recording_is_cut_at_its_pauses_and_silence_has_no_emotion(model, tmp_path):
+    emotions, rng = ["anger", "sadness"] * 4, np.random.default_rng(0)
+    joined = np.concatenate([np.pad(clip(emotion, seed), (19200, 0)) for seed, emotion in enumerate(emotions)])
+    sounds = {
+        "long": joined + rng.normal(0, 0.002, len(joined)),
+        "quiet": np.zeros(9000),
+        "hiss": rng.normal(0, 0.1, 200000),
+    }
+    for name, sound in sounds.items():
+        soundfile.write(tmp_path / f"{name}.wav", sound, 16000)
+    found = model.predict([tmp_path / f"{name}.wav" for name in sounds], prior="training")
+    np.testing.assert_allclose(found[["start", "end"]][:8], 2 * np.arange(8)[:, None] + [1.2, 2], atol=0.4)
+    assert found[CLASSES].isna().all(axis=1).tolist() == (found["label"] == "no-speech").tolist() == [0] * 8 + [1] * 2
+    assert model.predict(tmp_path / "quiet.wav")["label"].tolist() == ["no-speech"]
+    assert np.isnan(list(model.predict_signal(sounds["hiss"], 16000).values())).all()
+
+
+def test_the_default_model_holds_no_clips_features(model, manifest, tmp_path):
+    serjax.save_model(model, tmp_path / "m")
+    arrays = safetensors.numpy.load_file(tmp_path / "m")
+    assert {name.split("/")[1] for name, array in arrays.items() if 72 in array.shape} == {
+        "seconds",
+        "times",
+        "hashes",
+        "rounded",
+    }
+
+
 def test_a_long_recording_is_answered_window_by_window(model, tmp_path):
     parts = [clip(emotion, seed) for emotion in ("anger", "sadness") for seed in range(8)]
     soundfile.write(tmp_path / "long.wav", np.concatenate(parts), 16000)
-    assert model.predict(tmp_path / "long.wav")[["start", "end"]].values.tolist() == [
-        [0, 3.2],
-        [3.2, 6.4],
-        [6.4, 9.6],
-        [9.6, 12.8],
-    ]
     found = model.predict(tmp_path / "long.wav", window=0.8)
     np.testing.assert_allclose(
         found[CLASSES], [list(model.predict_signal(part, 16000).values()) for part in parts], atol=0.02

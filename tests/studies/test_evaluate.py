@@ -69,7 +69,7 @@ def one_class_each(speakers=15):
 def test_few_or_one_sided_speakers_leave_the_answers_of_the_uncalibrated_model(dataset):
     tuned, plain = (
         next(iter(evaluate(dataset, modes=["per-clip"], learner=learner).cells.values()))
-        for learner in (None, serjax.KernelRidge(calibrated=False))
+        for learner in (None, serjax.KernelRidge(calibrated=False, rank=256))
     )
     np.testing.assert_array_equal(tuned.predicted, plain.predicted)
 

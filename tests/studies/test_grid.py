@@ -124,6 +124,9 @@ def test_a_model_is_not_scored_on_its_own_clips_or_speakers(voices, tmp_path):
         serjax.score(model, replace(A, corpus=replace(A.corpus, name="renamed")))
     with pytest.raises(InputError, match="trained on its speakers"):
         serjax.score(model, A.take(np.arange(len(A)) % 2 == 1))
+    with pytest.raises(InputError, match="of its recordings"):
+        rounded = replace(A.corpus, name="renamed", table=replace(A.corpus.table, values=A.x.round(4)))
+        serjax.score(model, serjax.extract(rounded))
     for at, path in enumerate(voices.corpus.clips["path"]):
         (folder := tmp_path / voices.corpus.labels[at]).mkdir(exist_ok=True)
         soundfile.write(folder / f"other{at % 3}_{at}.flac", soundfile.read(path)[0] / 3, 16000)

@@ -133,7 +133,7 @@ def test_the_commands_from_a_table_to_answers(tmp_path, capsys, monkeypatch):
     for dataset in (A, B):
         serjax.save_features(dataset, f"{dataset.corpus.name}.csv")
     for line in (
-        "evaluate a.csv --ratings arousal,mood --scale arousal=1..7 --learners ridge --modes per-clip --out run --no-report",
+        "evaluate a.csv --ratings arousal,mood --scale arousal=1..7 --modes per-clip --out run --no-report",
         "repeat run --out again --no-report",
         "train a.csv --ratings arousal,mood --out m",
         "score m b.csv --modes per-clip --out scored --no-report",

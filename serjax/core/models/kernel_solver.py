@@ -73,7 +73,8 @@ def _nystrom(gram: Array, weights: Array, penalties: Array) -> Callable[[Array],
     basis = jax.scipy.linalg.solve_triangular(factor, gram[:rank], lower=True)
     values, vectors = jax.lax.map(lambda weight: jnp.linalg.eigh(matmul(basis * weight, basis.T)), weights.T)
     # What the basis leaves out of the kernel acts as a further penalty.
-    left_out = matmul(jnp.maximum(1 - (basis**2).sum(axis=0), 0), weights) / jnp.maximum((weights > 0).sum(axis=0), 1)
+    left_out = matmul(jnp.maximum(jnp.diag(gram) - (basis**2).sum(axis=0), 0), weights)
+    left_out /= jnp.maximum((weights > 0).sum(axis=0), 1)
     # Stopping a little short of the true inverse keeps it positive in spite of rounding.
     shares = (1 - 1e-4) / (jnp.maximum(values, 0)[..., None] + penalties + left_out[:, None, None])
     root, columns = jnp.sqrt(weights)[..., None, None], basis.T

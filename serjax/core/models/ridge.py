@@ -10,7 +10,8 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from serjax.core.arrays import Scalar, matmul, ratio, rows_where, take
 from serjax.core.data import Data, variance_within_speakers
 from serjax.core.models.kernel import Space, fit_space, kernel_product
-from serjax.core.models.ridge_folds import MOST_CLIPS_VALIDATED, Problem, RidgeLayout, at_home, fit_folds
+from serjax.core.models.quadratic import Quadratic, collapse
+from serjax.core.models.ridge_folds import MOST_CLIPS_VALIDATED, Folded, Problem, RidgeLayout, at_home, fit_folds
 from serjax.core.resampling.weights import inverse_frequency_weights
 from serjax.core.scoring.calibration import fit_calibration
 
@@ -28,6 +29,24 @@ class RidgeState(NamedTuple):
     coefficients: Float[Array, "clips classes"]
     gamma: Float[Array, ""]
     present: Bool[Array, " classes"]
+
+    def scores(self, z: Array) -> Array:
+        return kernel_product(z, self.support, self.coefficients, self.gamma)
+
+
+class CompactState(NamedTuple):
+    """The model of a layout with a rank. Its size does not depend on the number of clips."""
+
+    space: Space
+    scores: Quadratic
+    present: Bool[Array, " classes"]
+
+
+def state_of(fit: Folded, coefficients: Array, gamma: Scalar, present: Array) -> RidgeState | CompactState:
+    coefficients, gamma = coefficients.astype(jnp.float32), jnp.asarray(gamma, jnp.float32)
+    if fit.mixtures is None:
+        return RidgeState(fit.space, fit.support, coefficients, gamma, present)
+    return CompactState(fit.space, collapse(fit.support, fit.mixtures, coefficients, gamma), present)
 
 
 class RidgeInfo(NamedTuple):
@@ -57,7 +76,7 @@ def fit_ridge(
     relevance: Scalar = 0.0,
     emphasis: Scalar = 1.0,
     shrinkage: Scalar = 40.0,
-) -> tuple[RidgeState, RidgeInfo]:
+) -> tuple[RidgeState | CompactState, RidgeInfo]:
     """Fits the model. With inner folds, it also makes the scores calibrated logits.
 
     Each inner fold is scored by a model, feature weights included, that saw none of its speakers. If enough speakers
@@ -104,8 +123,8 @@ def fit_ridge(
         witnesses = _witnesses(at_home(fit.data), fit.speakers)
         matrices, losses = _calibrate(fit.held_out_scores, fit.data, fit.fold, layout.rounds, shrinkage, witnesses)
         best = jnp.where(witnesses < FEWEST_WITNESSES, middle, losses.argmin())
-        coefficients = matmul(fit.coefficients[:, best], matrices[best]).astype(jnp.float32)
-    state = RidgeState(fit.space, fit.support, coefficients, jnp.asarray(gamma, jnp.float32), data.mass.sum(axis=0) > 0)
+        coefficients = matmul(fit.coefficients[:, best], matrices[best])
+    state = state_of(fit, coefficients, gamma, data.mass.sum(axis=0) > 0)
     return state, RidgeInfo(penalties[best], losses, fit.converged)
 
 
@@ -137,7 +156,7 @@ def _calibrate(
     return jax.vmap(fit_calibration, (1, None, None))(take(scores, rows), mass, shrinkage)
 
 
-def ridge_scores(state: RidgeState, x: Float[Array, "clips features"]) -> Float[Array, "clips classes"]:
+def ridge_scores(state: RidgeState | CompactState, x: Float[Array, "clips features"]) -> Float[Array, "clips classes"]:
     """`kernel(x, training clips) @ coefficients`, which after validation is a logit.
 
     Args:
@@ -153,5 +172,4 @@ def ridge_scores(state: RidgeState, x: Float[Array, "clips features"]) -> Float[
     >>> ridge_scores(state, data.x).argmax(axis=1).tolist()
     [0, 0, 1, 1]
     """
-    scores = kernel_product(state.space(x), state.support, state.coefficients, state.gamma)
-    return jnp.where(state.present, scores, -1e4)
+    return jnp.where(state.present, state.scores(state.space(x)), -1e4)

@@ -11,7 +11,7 @@ from serjax.core.arrays import Scalar, ratio
 from serjax.core.data import Data
 from serjax.core.models.kernel import fit_space
 from serjax.core.models.ratings import Spread, is_rated, spread_of, stretch
-from serjax.core.models.ridge import FEWEST_WITNESSES, RidgeInfo, RidgeState, ridge_scores
+from serjax.core.models.ridge import FEWEST_WITNESSES, CompactState, RidgeInfo, RidgeState, ridge_scores, state_of
 from serjax.core.models.ridge_folds import Problem, RidgeLayout, at_home, fit_folds
 from serjax.core.scoring.agreement import pearson
 
@@ -22,7 +22,7 @@ _BANDS = (-0.84, -0.25, 0.25, 0.84)
 class RegressionState(NamedTuple):
     """`ridge` gives z-scores of the ratings."""
 
-    ridge: RidgeState
+    ridge: RidgeState | CompactState
     spread: Spread
 
 
@@ -75,8 +75,7 @@ def fit_ridge_regression(
     coefficients, scores = (
         jnp.take_along_axis(found, best[None, None], axis=1)[:, 0] for found in (fit.coefficients, fit.held_out_scores)
     )
-    coefficients = (coefficients * stretch(scores, judged)).astype(jnp.float32)
-    ridge = RidgeState(fit.space, fit.support, coefficients, jnp.asarray(gamma, jnp.float32), jnp.ones(len(best), bool))
+    ridge = state_of(fit, coefficients * stretch(scores, judged), gamma, jnp.ones(len(best), bool))
     return RegressionState(ridge, spread_of(at_home(fit.data))), RidgeInfo(penalties[best], losses, fit.converged)
 
 

@@ -1,4 +1,8 @@
 import json
+import os
+import pickle
+import shutil
+import zipfile
 from pathlib import Path
 
 import jax
@@ -10,9 +14,10 @@ import serjax
 from serjax import InputError, whisper_embedding, whisper_states
 from serjax.corpora.synthetic import synthesise_clip
 from serjax.features.sets import find_extractors
-from serjax.features.whisper_weights import find_checkpoint
+from tests.stored.encoders.make import VARIANTS, WAVEFORM
 
 states = jax.jit(whisper_states, static_argnums=0)
+STORED = Path(__file__).parents[1] / "stored/encoders"
 
 
 def clip(seconds, seed=0):
@@ -57,7 +62,7 @@ def test_the_gradient_with_respect_to_the_waveform_matches_a_finite_difference(w
 
 
 def test_a_local_folder_in_shards_equals_the_hub_and_damage_is_named(extractor, tmp_path, manifest):
-    hub = find_checkpoint("whisper-tiny")
+    hub = serjax.Encoder("whisper-tiny").folder
     (tmp_path / "config.json").write_bytes((hub / "config.json").read_bytes())
     tensors = [
         item
@@ -83,7 +88,7 @@ def test_without_a_network_the_message_says_what_to_fetch(monkeypatch):
 
 @pytest.mark.parametrize("stored", ["integers", "configuration"])
 def test_quantised_weights_are_refused(whisper_tiny, tmp_path, stored):
-    hub = find_checkpoint("whisper-tiny")
+    hub = serjax.Encoder("whisper-tiny").folder
     config, tensors = (
         json.loads((hub / "config.json").read_text()),
         safetensors.numpy.load_file(hub / "model.safetensors"),
@@ -98,3 +103,55 @@ def test_quantised_weights_are_refused(whisper_tiny, tmp_path, stored):
     )
     with pytest.raises(InputError, match="Quantised weights are not read"):
         serjax.load_whisper(tmp_path)
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_every_layer_of_the_wav2vec2_family_matches_transformers_whatever_the_padding(name):
+    expected, padded = np.load(STORED / name / "states.npy"), np.pad(WAVEFORM, (0, 5000), constant_values=0.7)
+    found = states(*serjax.load_encoder(STORED / name), padded, len(WAVEFORM))[:, : expected.shape[1]]
+    assert (abs(found - expected).max(axis=(1, 2)) < 1e-3 * abs(expected).max(axis=(1, 2))).all()
+
+
+def test_speech_pooling_of_some_layers_is_that_of_a_plain_loop_in_any_batch():
+    (encoder,) = find_extractors(f"{STORED / 'wavlm-large'}:layers=0-1:speech")
+    layers, expected = np.load(STORED / "wavlm-large/states.npy").astype(float), []
+    weights = np.asarray(serjax.speech_weights(WAVEFORM), float)[: layers.shape[1]]
+    for layer in layers[:2]:
+        moments = np.cov(np.arange(len(layer)), layer.T, aweights=weights, ddof=0)
+        deviations = np.sqrt(np.diag(moments))
+        expected += [np.average(layer, 0, weights), deviations[1:], moments[0, 1:] / deviations[0]]
+    found = encoder.embed([WAVEFORM[:400], WAVEFORM, clip(0.9), WAVEFORM[::2]])
+    np.testing.assert_allclose(found[1], np.ravel(expected), atol=1e-3)
+    assert np.isfinite(found).all() and encoder.columns[-1] == "wavlm8_layer1_speech_trend_7"
+    shape, params = serjax.load_encoder(encoder.name)
+    assert shape.layers == len(params["stack"]["layers"]["up"]["bias"]) == 1
+
+
+def test_pauses_count_little_in_quiet_and_in_noise():
+    spoken = np.pad(clip(0.8), 8000)
+    for noise in (0, spoken.std() / 3):
+        weights = serjax.speech_weights(spoken + np.random.default_rng(0).normal(0, noise, len(spoken)))
+        assert weights[25:65].sum() > 0.9 * weights.sum()
+
+
+def test_a_pickle_that_asks_to_run_something_is_refused(tmp_path):
+    class Making:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "made"),)
+
+    shutil.copy(STORED / "hubert-base/config.json", tmp_path)
+    with zipfile.ZipFile(tmp_path / "pytorch_model.bin", "w") as archive:
+        archive.writestr("archive/data.pkl", pickle.dumps({"weight": Making()}))
+    with pytest.raises(InputError, match="asks to run"):
+        serjax.load_encoder(tmp_path)
+    assert not (tmp_path / "made").exists()
+
+
+def test_the_kind_comes_from_the_configuration_and_a_revision_is_pinned(tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    for digit, name in (("1", "hubert-base"), ("2", "wavlm-base")):
+        shutil.copytree(STORED / name, tmp_path / "models--some--whisper/snapshots" / (40 * digit))
+        assert find_extractors(f"some/whisper@{40 * digit}")[0].columns[0] == f"{name[:-5]}8_layer0_mean_0"
+    with pytest.raises(InputError, match="has the layers 0 to 2"):
+        serjax.load_encoder(f"some/whisper@{40 * '1'}:layers=1-3")
