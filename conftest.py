@@ -13,15 +13,18 @@ _OWNS_CACHE = "PYTEST_XDIST_WORKER" not in os.environ
 if _OWNS_CACHE:
     os.environ["SERJAX_CACHE"] = tempfile.mkdtemp(prefix="serjax-tests-")
 
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads would spin on the other worker's core.
+
 import serjax  # noqa: E402
 
 serjax.configure(cpu_devices=3, verbose=False)
+gc.set_threshold(200_000, 20, 20)  # Tracing makes many objects, which Python would keep going over.
 
 
 # These folders' tests are of logic on toy data, and spend most of their time compiling.
 _UNOPTIMISED = (
     *("tests/learners", "tests/engine", "tests/models", "tests/studies"),
-    *("tests/reports", "tests/cli", "serjax"),
+    *("tests/reports", "tests/cli", "tests/core/test_transformations", "serjax"),
 )
 
 
@@ -29,8 +32,13 @@ _UNOPTIMISED = (
 def compiled_programs(request):
     """Each module's programs are released, as Linux limits a process's memory mappings and every kernel takes some."""
     import jax
+    from jax._src import compiler
 
     from serjax.engine import program
+
+    def with_older_generator(*arguments, usual=compiler.get_compile_options, **options):
+        overrides = {**(options.pop("env_options_overrides", None) or {}), "xla_cpu_use_fusion_emitters": False}
+        return usual(*arguments, env_options_overrides=overrides, **options)
 
     # Unoptimised features differ in their last digits from those of other processes, so they are cached apart.
     is_quick = request.node.nodeid.startswith(_UNOPTIMISED) and "test_processes" not in request.node.nodeid
@@ -39,8 +47,9 @@ def compiled_programs(request):
         if is_quick:
             patch.setenv("SERJAX_CACHE", str(Path(os.environ["SERJAX_CACHE"], "unoptimised")))
             # The older code generator is quicker to compile, but other releases may not have it.
-            older = {"xla_cpu_use_fusion_emitters": False} if jax.__version__.startswith("0.10.") else {}
-            patch.setattr(program, "_QUICK_TO_COMPILE", older)
+            if jax.__version__.startswith("0.10."):
+                patch.setattr(compiler, "get_compile_options", with_older_generator)
+            patch.setattr(program, "_QUICK_TO_COMPILE", {})
         yield
     jax.clear_caches()
     gc.collect()

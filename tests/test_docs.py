@@ -66,7 +66,14 @@ def test_the_build_notes_name_functions_and_tests_that_exist():
     assert not names - set(re.findall(r"(?:def|class) (\w+)", code))
 
 
-@pytest.mark.parametrize("page", sorted(page for page in PAGES if blocks(page, "python")), ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.name in ("README.md", "recognizer.md")))
+        for page in sorted(PAGES)
+        if blocks(page, "python")
+    ],
+)
 def test_python_examples_run(page, speech, request):
     for example in blocks(page, "python"):
         if "whisper" in example:
@@ -74,6 +81,7 @@ def test_python_examples_run(page, speech, request):
         exec(example, {})
 
 
+@pytest.mark.slow
 def test_the_tutorial_ends_in_a_paper_with_its_table(speech, capsys):
     for clip in Path("speech").glob("*/*.wav"):
         (folder := Path("calls", clip.parent.name)).mkdir(parents=True, exist_ok=True)
@@ -90,6 +98,7 @@ def test_the_tutorial_ends_in_a_paper_with_its_table(speech, capsys):
     assert done.returncode == 0 and "Overfull" not in done.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("script", "rows"),
     [("extend", ["centroids", "ensemble-median"]), ("sweep", ["tuned"]), ("fine_tune", ["frozen", "fine-tuned"])],

@@ -33,6 +33,7 @@ def serjax(capsys):
     return call
 
 
+@pytest.mark.slow
 def test_the_demo_marks_every_figure_as_synthetic(serjax, tmp_path):
     status, out, _ = serjax("demo", "--out", tmp_path)
     assert status == 0

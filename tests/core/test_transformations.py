@@ -144,20 +144,16 @@ def assert_close(found, expected, tolerance=5e-3):
         np.testing.assert_allclose(np.asarray(ours, float), np.asarray(plain, float), atol=tolerance, rtol=tolerance)
 
 
-@pytest.fixture(autouse=True)
-def quick_to_compile():
-    jax.config.update("jax_disable_most_optimizations", True)
-    yield
-    jax.config.update("jax_disable_most_optimizations", False)
-
-
 def test_every_public_function_has_a_case():
     functions = {name for name in core.__all__ if name.islower()}
     # These work out a size, enter a context and give names, before any tracing.
     assert functions - set(" ".join(CASES).split()) == {"member_count", "sharded", "feature_names"}
 
 
-@pytest.mark.parametrize("name", CASES)
+SLOW = ("fit_ensemble", "out_of_fold", "fit_ridge_regression", "emo_large", "balanced_subsets", "smote")
+
+
+@pytest.mark.parametrize("name", [pytest.param(n, marks=[pytest.mark.slow] * n.startswith(SLOW)) for n in CASES])
 def test_under_jit_vmap_numpy_float64_bfloat16_and_grad(name):
     function, compiled = CASES[name], jax.jit(CASES[name])
     expected = compiled(X)

@@ -255,5 +255,5 @@ def test_a_table_past_the_limit_is_refused(tmp_path, monkeypatch):
 def test_ratings_are_split_at_zero_and_a_scale_without_zero_is_refused(tmp_path):
     corpus = load_corpus(saved(tmp_path, CLIPS[:4].assign(arousal=[-0.2, 0, 0.7, None], valence=[1, 2, 5, 3])))
     assert serjax.with_dimension(corpus, "arousal").labels.tolist() == ["negative", "positive", "positive", ""]
-    with pytest.raises(InputError, match="subtract the middle"):
+    with pytest.raises(InputError, match="Give --scale"):
         serjax.with_dimension(corpus, "valence")

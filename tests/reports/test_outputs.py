@@ -133,7 +133,7 @@ def test_a_record_that_lacks_any_key_is_named_or_needs_none(folder, tmp_path):
     copy, run = shutil.copytree(folder, tmp_path / "run"), json.loads((folder / "run.json").read_text())
     for key in run:
         (copy / "run.json").write_text(json.dumps({name: value for name, value in run.items() if name != key}))
-        if key in ("devices", "cells", "importance", "learning_curve"):
+        if key in ("devices", "cells", "importance", "learning_curve", "measure"):
             assert serjax.format_results(load_results(copy)) == serjax.format_results(load_results(folder))
         else:
             with pytest.raises(InputError, match=rf"run\.json: damaged.*'{key}'"):

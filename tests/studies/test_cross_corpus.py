@@ -36,10 +36,9 @@ def test_votes_and_means_follow_from_the_single_corpus_models(results):
     assert ua(results, test="b", learner="rf", **wanted) == pytest.approx(
         singles.query("test == 'b' and learner == 'rf'")["ua"].mean()
     )
-    assert (
-        results.run["overview"][0] | {"arousal": [72, 48], "valence": [48, 72], "speakers": 6}
-        == results.run["overview"][0]
-    )
+    first = results.run["overview"][0]
+    counts = {target: list(found.values()) for target, found in first["counts"].items()}
+    assert (counts, first["speakers"]) == ({"arousal": [72, 48], "valence": [48, 72]}, 6)
 
 
 def test_changing_a_test_corpus_labels_changes_none_of_its_predictions(results):

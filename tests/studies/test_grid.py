@@ -74,7 +74,7 @@ def test_groups_and_their_gap_follow_from_the_predictions(grid):
 def test_a_grid_is_saved_loaded_and_compared_with_a_single_run(grid, tmp_path):
     serjax.save_results(grid, tmp_path / "grid")
     loaded = serjax.load_results(tmp_path / "grid")
-    assert list(pd.read_csv(tmp_path / "grid/results.csv"))[:7] == [*Row._fields, "ua"]
+    assert list(pd.read_csv(tmp_path / "grid/results.csv"))[:7] == [*Row._fields[:6], "ua"]
     assert serjax.format_results(loaded) == serjax.format_results(grid)
     assert max(map(len, serjax.format_results(loaded).splitlines())) <= 80
     assert all(b"/Type3" not in path.read_bytes() for path in tmp_path.glob("grid/*.pdf"))

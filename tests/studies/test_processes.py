@@ -13,7 +13,8 @@ from tests.toys import python
 
 
 def command(manifest, out):
-    return ["-m", "serjax", "ensemble", manifest, "--folds", "2", "--seeds", "2", "--no-report", "--out", out]
+    options = "--folds 2 --seeds 2 --min-steps 40 --members 2 --no-report --out"
+    return ["-m", "serjax", "ensemble", manifest, *options.split(), out]
 
 
 def devices(count):
@@ -43,6 +44,7 @@ def test_a_study_killed_half_way_resumes(manifest, undisturbed, tmp_path):
     assert not (tmp_path / ".parts").exists()
 
 
+@pytest.mark.slow
 def test_two_processes_on_loopback_share_the_work_and_resume_without_sharing_a_folder(manifest, undisturbed, tmp_path):
     kill_half_way(manifest, tmp_path / "run0")
     with socket.socket() as probe:

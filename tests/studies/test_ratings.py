@@ -63,7 +63,7 @@ def test_figures_are_audmetrics_and_survive_saving_and_comparing(tmp_path):
     assert len(serjax.group_gaps(loaded)) == 4
 
 
-@pytest.mark.parametrize("learner", ["recognizer", serjax.Ensemble(SHORT, 2)], ids=["recognizer", "ensemble"])
+@pytest.mark.parametrize("learner", ["recognizer", serjax.MLP(SHORT, weighted=True)], ids=["recognizer", "mlp"])
 def test_a_loaded_rater_gives_the_answers_of_evaluate_which_see_no_test_rating(learner, tmp_path):
     options = {"ratings": BOTH, "learner": learner}
     serjax.save_model(serjax.train(A.take(~TESTED), **options), tmp_path / "m")

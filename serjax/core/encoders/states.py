@@ -33,7 +33,7 @@ def _encode(
 def encoder_states(
     shape: EncoderShape, params: PyTree, waveform: Float[Array, " samples"], length: Count | None = None
 ) -> Float[Array, "layers+1 frames width"]:
-    """The input of the first layer and the output of each, as transformers' `hidden_states` are.
+    """The input of the first layer and the output of each, the last after any final layer norm.
 
     Args:
         shape: The encoder's sizes, from `load_encoder`. It is static under `jit`.

@@ -46,9 +46,8 @@ def speech_likeness(waveform: Float[Array, " samples"], length: Count | None = N
     spectrum = jnp.where(real, magnitude_spectrum(frames, _POINTS)[:, _BINS[0] : _BINS[-1] + 1], 0)
 
     smoothed = ratio(_around(spectrum, 3, jnp.add, 0), _around(1.0 * real, 3, jnp.add, 0))
-    # The least within 35 frames and then the most, each in two steps, which take 12 comparisons.
-    least = _around(_around(jnp.where(real, smoothed, jnp.inf), 5, jnp.minimum, np.inf), 7, jnp.minimum, np.inf, 5)
-    steady = _around(_around(jnp.where(real, least, 0), 5, jnp.maximum, 0), 7, jnp.maximum, 0, 5)
+    least = _within_35(jnp.where(real, smoothed, jnp.inf), jnp.minimum, np.inf)
+    steady = _within_35(jnp.where(real, least, 0), jnp.maximum, 0)
     changing = jax.nn.relu(spectrum - _ABOVE_STEADY * steady - _ROUNDING)
 
     hertz = _BINS * RATE / _POINTS
@@ -66,3 +65,9 @@ def _around(rows: Array, count: int, combine: Callable[[Array, Array], Array], o
     """Each row combined with its neighbours: `count` in all, `step` apart."""
     padded = jnp.pad(rows, ((count // 2 * step,) * 2, (0, 0)), constant_values=outside)
     return functools.reduce(combine, (padded[at * step : at * step + len(rows)] for at in range(count)))
+
+
+def _within_35(rows: Array, extreme: Callable[[Array, Array], Array], outside: float) -> Array:
+    """In two steps, which take ten comparisons."""
+    padded = jnp.pad(rows, ((2, 2), (0, 0)), constant_values=outside)
+    return _around(_around(padded, 5, extreme, outside), 7, extreme, outside, step=5)[2:-2]

@@ -42,4 +42,6 @@ if __name__ == "__main__":
                 named = {key.replace(new, old): value for key, value in named.items()}
             torch.save(named, folder / "pytorch_model.bin")
         inputs = front(WAVEFORM, sampling_rate=16000, return_tensors="pt").input_values
-        np.save(folder / "states.npy", torch.cat(model(inputs, output_hidden_states=True).hidden_states).numpy())
+        found = model.base_model(inputs, output_hidden_states=True)
+        # Releases differ on whether the last of hidden_states has been through the final norm.
+        np.save(folder / "states.npy", torch.cat([*found.hidden_states[:-1], found.last_hidden_state]).numpy())
