@@ -11,10 +11,10 @@ import serjax
 
 serjax.configure(verbose=False)
 
-from experiments.benchmarks import accuracy, agreement, commands, functions, honesty, questions, ratings  # noqa: E402
+from experiments.benchmarks import accuracy, agreement, commands, functions, honesty, outside, questions, ratings  # noqa: E402
 from experiments.benchmarks.measure import DOCS  # noqa: E402
 
-PARTS = (commands, functions, agreement, accuracy, honesty, questions, ratings)
+PARTS = (commands, functions, agreement, accuracy, honesty, outside, questions, ratings)
 GROUPS = {name: work for part in PARTS for name, work in part.GROUPS.items()}
 
 if unknown := set(sys.argv[1:]) - set(GROUPS):

@@ -16,7 +16,11 @@ LICENCES = {
     **dict.fromkeys(("is09", "emo_large"), "not settled"),
     **dict.fromkeys(("egemaps", "emobase", "is10", "compare"), "non-commercial"),
     **dict.fromkeys(("whisper-tiny", "whisper-base", "whisper-small"), "Apache-2.0"),
+    **dict.fromkeys(("whisper-base:speech", "wav2vec2-base-960h"), "Apache-2.0"),
+    "whisper-large-v3-turbo:layers=0-16": "MIT",
 }
+# On two cores, these would take most of an hour for all four corpora.
+FEWER_CORPORA = {"whisper-small": 1, "wav2vec2-base-960h": 3, "whisper-large-v3-turbo:layers=0-16": 1}
 
 
 def _dataset(name: str, features: str, labels: str | None = None) -> serjax.Dataset:
@@ -50,7 +54,7 @@ def recognizer_accuracy() -> Table:
             "calibration error on CREMA-D acted; voice",
         ]
     ]
-    for features in ("is09", "whisper-base"):
+    for features in ("is09", "whisper-base:speech"):
         datasets = [*(_dataset(folder.name, features) for folder in FOUR), _dataset("crema-d", features, "voice")]
         runs = [serjax.evaluate(dataset) for dataset in datasets]
         uas = np.array([run.table["ua"] for run in runs])
@@ -61,17 +65,19 @@ def recognizer_accuracy() -> Table:
     return rows
 
 
+def _feature_set(name: str) -> list[object]:
+    options = ["--features", name, "--out", SCRATCH / "features.parquet", "--overwrite"]
+    took = command("extract", CORPORA / "emodb", *options, SERJAX_CACHE=tempfile.mkdtemp(dir=SCRATCH))
+    datasets = [serjax.extract(serjax.load_corpus(SCRATCH / "features.parquet"))]
+    datasets += [_dataset(folder.name, name) for folder in FOUR[1 : FEWER_CORPORA.get(name)]]
+    runs = (serjax.evaluate(dataset, learner="recognizer-exact", modes=["per-clip"]) for dataset in datasets)
+    uas = [f"{run.table['ua'][0]:.1f}" for run in runs]
+    return [f"`{name}`", f"{datasets[0].x.shape[1]:,}", took, LICENCES[name], *uas, *["-"] * (4 - len(uas))]
+
+
 def feature_sets() -> Table:
-    rows: Table = [["set", "size", "EmoDB's 25 minutes take", "licence", "EmoDB", "RAVDESS", "nEMO", "CREMA-D acted"]]
-    for name, licence in LICENCES.items():
-        options = ["--features", name, "--out", SCRATCH / "features.parquet", "--overwrite"]
-        took = command("extract", CORPORA / "emodb", *options, SERJAX_CACHE=tempfile.mkdtemp(dir=SCRATCH))
-        datasets = [serjax.extract(serjax.load_corpus(SCRATCH / "features.parquet"))]
-        # On two cores, whisper-small would take most of an hour for the other corpora.
-        datasets += [_dataset(folder.name, name) for folder in FOUR[1:] if name != "whisper-small"]
-        uas = [f"{serjax.evaluate(dataset, modes=['per-clip']).table['ua'][0]:.1f}" for dataset in datasets]
-        rows.append([f"`{name}`", f"{datasets[0].x.shape[1]:,}", took, licence, *uas, *["-"] * (4 - len(uas))])
-    return rows
+    header: list[object] = ["set", "size", "EmoDB's 25 minutes take", "licence"]
+    return [[*header, "EmoDB", "RAVDESS", "nEMO", "CREMA-D acted"], *map(_feature_set, LICENCES)]
 
 
 def _mean_rows(features: str, normalizations: list[str], **options: list[str]) -> Table:

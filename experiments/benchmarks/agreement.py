@@ -63,46 +63,32 @@ def against_opensmile() -> Table:
     return rows
 
 
-def against_transformers() -> Table:
+def _against_transformers(name: str) -> list[object]:
     import jax
     import torch
-    from transformers import WhisperFeatureExtractor, WhisperModel
+    from transformers import AutoFeatureExtractor, AutoModel
 
     torch.set_grad_enabled(False)
-    signal = serjax.read_audio(str(CORPORA / "emodb/wav/03a01Wa.wav")).signal
-    signal = np.pad(signal, (0, 480000 - len(signal)))
-    mel = WhisperFeatureExtractor()(signal, sampling_rate=16000, return_tensors="pt").input_features
-    rows: Table = [
-        [
-            "model",
-            "largest value",
-            "largest difference",
-            "over its layer's largest value",
-            "values within 1e-3",
-            "transformers' float32 against its float64",
-        ]
-    ]
-    for name in ("whisper-tiny", "whisper-base", "whisper-small"):
-        encoder = WhisperModel.from_pretrained(f"openai/{name}").encoder
-        single, double = (
-            torch.cat(model(inputs, output_hidden_states=True).hidden_states).numpy()
-            for model, inputs in ((encoder, mel), (copy.deepcopy(encoder).double(), mel.double()))
-        )
-        gaps = abs(
-            np.asarray(jax.jit(serjax.whisper_states, static_argnums=0)(*serjax.load_whisper(name), signal)) - single
-        )
-        relative = (gaps.max(axis=(1, 2)) / abs(single).max(axis=(1, 2))).max()
-        rows.append(
-            [
-                name,
-                f"{abs(single).max():.0f}",
-                f"{gaps.max():.1e}",
-                f"{relative:.1e}",
-                f"{(gaps < 1e-3).mean():.4%}",
-                f"{abs(single - double).max():.1e}",
-            ]
-        )
-    return rows
+    signal, is_whisper = serjax.read_audio(str(CORPORA / "emodb/wav/03a01Wa.wav")).signal, "whisper" in name
+    signal = np.pad(signal, (0, 480000 - len(signal))) if is_whisper else signal
+    inputs, *_ = AutoFeatureExtractor.from_pretrained(name)(signal, sampling_rate=16000, return_tensors="pt").values()
+    encoder = AutoModel.from_pretrained(name).encoder if is_whisper else AutoModel.from_pretrained(name)
+    single, double = (
+        torch.cat(model(given, output_hidden_states=True).hidden_states).numpy()
+        for model, given in ((encoder, inputs), (copy.deepcopy(encoder).double(), inputs.double()))
+    )
+    gaps = abs(
+        np.asarray(jax.jit(serjax.encoder_states, static_argnums=0)(*serjax.load_encoder(name), signal)) - single
+    )
+    relative = (gaps.max(axis=(1, 2)) / abs(single).max(axis=(1, 2))).max()
+    figures = f"{abs(single).max():.0f}", f"{gaps.max():.1e}", f"{relative:.1e}", f"{(gaps < 1e-3).mean():.4%}"
+    return [name.partition("/")[2], *figures, f"{abs(single - double).max():.1e}"]
+
+
+def against_transformers() -> Table:
+    header = ["model", "largest value", "largest difference", "over its layer's largest value", "values within 1e-3"]
+    names = [*(f"openai/whisper-{size}" for size in ("tiny", "base", "small")), "facebook/wav2vec2-base-960h"]
+    return [[*header, "transformers' float32 against its float64"], *map(_against_transformers, names)]
 
 
 GROUPS = {

@@ -107,7 +107,7 @@ def evaluate() -> Table:
     rows = []
     for name in ("crema-d", "emodb"):
         ours, peer = (
-            ["evaluate", CORPORA / name, "--features", "is09"],
+            ["evaluate", CORPORA / name, "--features", "is09", "--learners", "recognizer-exact"],
             [PEERS / "recognizer.py", _saved_for_peers(name)],
         )
         rows.append(against_peer(name, ours, peer, ("^per-clip", "per-clip")))
@@ -116,11 +116,11 @@ def evaluate() -> Table:
 
 def grid() -> Table:
     sets = ("is09", "egemaps", "whisper-tiny")
-    ours = ["evaluate", *FOUR[:3], "--features", ",".join(sets), "--learners", "recognizer,svm,ensemble"]
+    ours = ["evaluate", *FOUR[:3], "--features", ",".join(sets), "--learners", "recognizer-exact,svm,ensemble"]
     peer = [PEERS / "grid.py", *(_saved_for_peers(folder.name, features=name) for folder in FOUR[:3] for name in sets)]
     return [
         HEADER,
-        against_peer("27 cells in both modes", ours, peer, ("^recognizer", "emodb-is09 recognizer per-clip")),
+        against_peer("27 cells in both modes", ours, peer, ("^recognizer-exact", "emodb-is09 recognizer per-clip")),
     ]
 
 
@@ -182,7 +182,8 @@ def extract_whisper() -> Table:
 
     def ua(x: np.ndarray) -> str:
         table = FeatureMatrix(x, tuple(map(str, range(x.shape[1]))))
-        return f"{serjax.evaluate(serjax.extract(replace(corpus, table=table)), modes=['per-clip']).table['ua'][0]:.1f}"
+        run = serjax.evaluate(serjax.extract(replace(corpus, table=table)), learner="recognizer-exact")
+        return f"{run.table['ua'][0]:.1f}"
 
     cold, warm = (_extract_afresh(CORPORA / "emodb", "whisper-base", programs) for _ in range(2))
     rows: Table = [
@@ -211,7 +212,8 @@ def latency() -> Table:
         ["`serjax --help`", *cold_and_warm("-m", "serjax", "--help"), ""],
     ]
     for features in ("is09", "whisper-base"):
-        command("train", CORPORA / "crema-d", "--features", features, "--out", SCRATCH / "model", "--overwrite")
+        options = ["--features", features, "--learner", "recognizer-exact", "--out", SCRATCH / "model", "--overwrite"]
+        command("train", CORPORA / "crema-d", *options)
         loaded = float(process("-c", in_python, SCRATCH / "model", clip).output)
         runs = cold_and_warm("-m", "serjax", "predict", SCRATCH / "model", clip)
         rows.append(
@@ -242,7 +244,6 @@ def scale() -> Table:
                 "--learners",
                 "svm,rf,nb",
             ],
-            "`evaluate`": ["evaluate", tables[0], *split],
         }.items():
             found.setdefault(work, []).extend(
                 cold_and_warm("-m", "serjax", *arguments)
@@ -254,6 +255,15 @@ def scale() -> Table:
         for work, runs in found.items()
     ]
     return [["work", "18,216 clips, cold", "warm", "182,160 clips, cold", "time, cold over cold", "memory"], *rows]
+
+
+def evaluate_scale() -> Table:
+    runs = []
+    for times in (1, 10):
+        np.savez(SCRATCH / "all.npz", **fau_aibo_like(times * FAU_AIBO_CLIPS, times * 51))
+        arguments = "evaluate", SCRATCH / "all.npz", "--test-speakers", f"{28 * times}-{51 * times}"
+        runs.append(command(*arguments, JAX_COMPILATION_CACHE_DIR=tempfile.mkdtemp(dir=SCRATCH)))
+    return [["work", "18,216 clips, cold", "182,160 clips, cold", "time"], ["`evaluate`", *runs, ratio(*runs[::-1])]]
 
 
 def extract_scale() -> Table:
@@ -281,6 +291,7 @@ GROUPS = {
         extract_whisper,
         latency,
         scale,
+        evaluate_scale,
         extract_scale,
     )
 }

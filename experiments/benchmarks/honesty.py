@@ -26,7 +26,10 @@ def simulate(count: int, signal: float, carriers: int, runs: int) -> list[str]:
     for _ in range(runs):
         labels = rng.integers(CLASSES - bool(carriers), size=len(speakers))
         labels[np.isin(speakers, rng.choice(count, carriers, replace=False)) & (np.arange(len(labels)) % 3 == 0)] = 3
-        pair = [serjax.evaluate(_dataset(rng, speakers, labels, signal), modes=["per-clip"]) for _ in range(2)]
+        pair = [
+            serjax.evaluate(_dataset(rng, speakers, labels, signal), learner="recognizer-exact", modes=["per-clip"])
+            for _ in range(2)
+        ]
         p = serjax.compare(*pair)["p"][0]
         found += [(*run.table.loc[0, ["ua", "ua_low", "ua_high"]], p) for run in pair]
     ua, low, high, p = np.transpose(found)
@@ -77,7 +80,7 @@ def few_speakers() -> Table:
     ):
         found = []
         for dataset in (draw() for _ in range(8)):
-            learners = (None, serjax.KernelRidge(calibrated=False, rank=256))
+            learners = ("recognizer-exact", serjax.KernelRidge(calibrated=False))
             tuned, plain = (serjax.evaluate(dataset, modes=["per-clip"], learner=learner) for learner in learners)
             confidence = 100 * next(iter(tuned.cells.values())).scores.max(axis=-1).mean()
             found.append((tuned.table["ua"][0], plain.table["ua"][0], confidence))

@@ -3,7 +3,7 @@
 import serjax
 from experiments.benchmarks.measure import CORPORA, FOUR, Table
 
-PER_CLIP = {"modes": ["per-clip"]}
+PER_CLIP = {"modes": ["per-clip"], "learner": "recognizer-exact"}
 CONDITIONS = ("noise:10", "pink:10", "babble:10", "telephone", "reverb:0.5", "speed:1.1", "gain:-20")
 
 

@@ -5,10 +5,11 @@ import pandas as pd
 
 import serjax
 from experiments.benchmarks.commands import against_peer
-from experiments.benchmarks.honesty import CLIPS_A_SPEAKER, FEATURES, RUNS
+from experiments.benchmarks.honesty import CLIPS_A_SPEAKER, FEATURES
 from experiments.benchmarks.measure import CORPORA, PEERS, SCRATCH, Table
 from serjax.corpora.corpus import FeatureMatrix
 
+RUNS = 100
 INTENSITY = {"ratings": ["intensity"], "modes": ["per-clip"]}
 
 
@@ -38,7 +39,7 @@ def ratings_speed() -> Table:
     ours = ["evaluate", CORPORA / "crema-d", "--features", "is09", "--ratings", "intensity", "--modes", "per-clip"]
     return [
         ["work", "cold", "warm", "peer", "ratio, cold", "ratio, warm", "CCC, ours / peer's"],
-        against_peer("CREMA-D's intensity", ours, [PEERS / "ratings.py", SCRATCH / "peer.npz"], ("^per-clip",) * 2),
+        against_peer("CREMA-D's intensity", ours, [PEERS / "ratings.py", SCRATCH / "peer.npz"], ("per-clip",) * 2),
     ]
 
 
@@ -54,7 +55,7 @@ def _simulated(rng: np.random.Generator, speakers: np.ndarray, ratings: np.ndarr
 
 def ratings_coverage() -> Table:
     rows: Table = [["speakers", "ratings", "CCC", "coverage", "false positives"]]
-    for signal, count in ((signal, count) for signal in (0, 0.3) for count in (10, 24, 40)):
+    for signal, count in ((signal, count) for signal in (0, 0.3) for count in (10, 40)):
         rng, speakers, found = np.random.default_rng(count), np.repeat(np.arange(count), CLIPS_A_SPEAKER), []
         for _ in range(RUNS):
             ratings = rng.normal(size=len(speakers))
