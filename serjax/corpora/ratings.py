@@ -50,8 +50,9 @@ def rating_of(corpus: Corpus, name: str) -> np.ndarray:
     values = column.to_numpy(float) if is_numeric else to_numbers(name, spell(column), place, ",", signed=True)
     low, high = scale_of(corpus, name) or (-1e30, 1e30)
     if len(outside := np.flatnonzero((values < low) | (values > high))):
+        scale = f"its scale of {low:g} to {high:g}" if scale_of(corpus, name) else "any scale"
         raise InputError(
-            f"{place(outside[0])}: the {name} is {values[outside[0]]:g}, outside its scale of {low:g} to {high:g} "
+            f"{place(outside[0])}: the {name} is {values[outside[0]]:g}, outside {scale} "
             f"({len(outside)} such clips). Leave the cell empty where there is no rating"
         )
     return values
