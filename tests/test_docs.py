@@ -18,6 +18,7 @@ from tests.toys import python
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+SLOW = ("README.md", "recognizer.md", "python.md", "experiments.md")
 
 
 def blocks(page, language):
@@ -69,7 +70,7 @@ def test_the_build_notes_name_functions_and_tests_that_exist():
 @pytest.mark.parametrize(
     "page",
     [
-        pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.name in ("README.md", "recognizer.md")))
+        pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.name in SLOW))
         for page in sorted(PAGES)
         if blocks(page, "python")
     ],
@@ -112,6 +113,7 @@ def test_experiment_scripts_run(script, rows, manifest, monkeypatch, capsys, req
     assert all(float(re.search(rf"(?m)^{row} +([\d.]+)", output)[1]) > 50 for row in rows)
 
 
+@pytest.mark.slow
 def test_a_study_of_ones_own_is_cached_printed_saved_loaded_and_compared(manifest, tmp_path, empty_cache):
     done = python(ROOT / "experiments/own_study.py", manifest, tmp_path / "run")
     assert float(re.search(r"(?m)^cshe +1.0 +([\d.]+)", done.stdout)[1]) > 50, done.stderr

@@ -49,6 +49,7 @@ def test_the_demo_marks_every_figure_as_synthetic(serjax, tmp_path):
     assert "different clips" in serjax("compare", tmp_path / "ensemble", tmp_path / "cross-corpus")[2]
 
 
+@pytest.mark.slow
 def test_a_fau_aibo_tree_runs_on_its_official_split(serjax, tmp_path):
     rng, lines = np.random.default_rng(0), []
     voices = {"A": "anger", "E": "fear", "N": "neutral", "P": "happiness", "R": "sadness"}

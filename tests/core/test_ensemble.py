@@ -55,6 +55,7 @@ def test_training_of_a_fixed_length_can_be_differentiated():
     assert float(jax.grad(loss)(0.01)) == pytest.approx(float(loss(0.0101) - loss(0.0099)) / 0.0002, rel=0.02)
 
 
+@pytest.mark.slow
 def test_the_ensemble_runs_in_a_callers_scan_and_vmap_and_a_seed_reproduces_it():
     data = blobs()
 

@@ -29,6 +29,7 @@ def test_agrees_with_scikit_learns_kernel_ridge(counts):
     np.testing.assert_allclose(ridge_scores(state, data.x), theirs.predict(points), atol=5e-3)
 
 
+@pytest.mark.slow
 def test_averaged_parts_are_as_accurate_as_the_exact_model():
     data, test = blobs((1500, 500, 150), spread=0.4), blobs((2000,) * 3, seed=1, spread=0.4)
     layouts = [RidgeLayout.plan(2150, 2150, 7), *(RidgeLayout.plan(2150, 2150, 7, 1024, rank) for rank in (0, 16))]

@@ -151,6 +151,7 @@ def test_every_public_function_has_a_case():
 
 
 SLOW = ("fit_ensemble", "out_of_fold", "fit_ridge_regression", "emo_large", "balanced_subsets", "smote")
+SLOW += ("fit_svm", "fit_ridge", "train_mlp", "fit_naive_bayes", "kmeans")
 
 
 @pytest.mark.parametrize("name", [pytest.param(n, marks=[pytest.mark.slow] * n.startswith(SLOW)) for n in CASES])

@@ -75,6 +75,7 @@ def test_without_a_whole_frame_there_are_no_features():
 
 
 @SETS
+@pytest.mark.slow
 def test_gradients_are_finite_on_silence_and_follow_finite_differences(name):
     names, wave = serjax.feature_names(name), voice(2400).astype(float)
     is_smooth = [
@@ -110,6 +111,7 @@ def test_functionals_agree_with_numpy_and_scipy():
     np.testing.assert_allclose(found, list(expected.values()), rtol=1e-4, atol=1e-7)
 
 
+@pytest.mark.slow
 def test_a_run_records_who_computed_its_features_and_an_old_one_repeats_with_opensmile(manifest):
     corpus = serjax.load_corpus(manifest)
     ours, theirs = (serjax.extract(corpus, name) for name in ("is09", "opensmile:is09"))
@@ -119,6 +121,7 @@ def test_a_run_records_who_computed_its_features_and_an_old_one_repeats_with_ope
     assert serjax.repeat(run).run["corpora"][0]["features"] == "opensmile:is09"
 
 
+@pytest.mark.slow
 def test_a_model_is_one_pure_function_and_takes_either_makers_features(manifest):
     corpus = serjax.load_corpus(manifest)
     model = serjax.train(serjax.extract(corpus, "opensmile:is09"), learner="svm")

@@ -146,6 +146,7 @@ def test_clearing_removes_only_what_was_cached(small, empty_cache):
     assert sorted(path for path in empty_cache.rglob("*") if path.is_file()) == sorted(mine)
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_and_two_runs_share_the_cache(tmp_path, empty_cache):
     manifest = serjax.synthesise_corpus(tmp_path / "c", speakers=12, clips={"anger": 25, "neutral": 25})
     command = [sys.executable, "-m", "serjax", "extract", manifest, "--features", "opensmile:is09", "--quiet", "--out"]

@@ -30,6 +30,7 @@ LEARNERS = {
     "ransac-forest": serjax.Ransac(serjax.RandomForest()),
     "sklearn": serjax.SklearnLearner(LogisticRegression()),
 }
+SLOW = ("levels", "stacked", "ensemble", "smote", "ridge-regressor")
 TRACEABLE = [name for name, learner in LEARNERS.items() if learner.traceable]
 
 
@@ -68,7 +69,7 @@ def test_lowers_for_cuda_with_no_host_callback(name):
     assert "stablehlo" in text and not re.search(r"custom_call @\w*callback", text)
 
 
-@pytest.mark.parametrize("name", [pytest.param(n, marks=[pytest.mark.slow] * (n == "levels")) for n in TRACEABLE])
+@pytest.mark.parametrize("name", [pytest.param(n, marks=[pytest.mark.slow] * (n in SLOW)) for n in TRACEABLE])
 def test_the_accelerators_plan_within_a_small_budget_gives_the_cpus_scores(name):
     data, device = blobs(), jax.devices()[:1]
     jobs = [Job(LEARNERS[name], Task(data._replace(mask=data.speakers != k), data.speakers == k)) for k in range(6)]

@@ -18,7 +18,13 @@ from tests.toys import toy_dataset
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
-    "estimator", [BalancedEnsembleClassifier, StackedEnsembleClassifier, RatingRegressor, CSHETransformer]
+    "estimator",
+    [
+        BalancedEnsembleClassifier,
+        pytest.param(StackedEnsembleClassifier, marks=pytest.mark.slow),
+        RatingRegressor,
+        CSHETransformer,
+    ],
 )
 def test_passes_scikit_learns_checks(estimator):
     small = {"members": 2, "hidden": 8, "min_steps": 100, "learning_rate": 0.02}
@@ -27,6 +33,7 @@ def test_passes_scikit_learns_checks(estimator):
     assert len(results) > 40
 
 
+@pytest.mark.slow
 def test_a_grid_search_routes_speakers_through_a_pipeline():
     dataset = toy_dataset()
     x, labels, speakers = dataset.x, dataset.corpus.labels, dataset.corpus.speakers

@@ -89,6 +89,7 @@ def test_similarity_weighting_helps_where_one_corpus_is_more_alike_and_otherwise
     assert min(gains) > 1 if alike else max(map(abs, gains)) < 2
 
 
+@pytest.mark.slow
 def test_the_ensemble_and_ridge_take_part_under_every_normalisation():
     options = {
         "learners": ["ensemble", "ridge"],

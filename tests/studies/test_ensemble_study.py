@@ -36,6 +36,7 @@ def test_a_seed_reproduces_its_result_and_another_does_not(results):
     assert all((cell.scores[0] != cell.scores[1]).any() for cell in results.cells.values())
 
 
+@pytest.mark.slow
 def test_folds_that_take_turns_for_lack_of_memory_give_the_same_scores(monkeypatch):
     together = ensemble_study(DATASET, folds=2, seeds=1)
     monkeypatch.setattr(ensemble, "_FOLDS_AT_ONCE", 1)
@@ -74,6 +75,7 @@ def test_subsets_and_members_answers_are_ordinary_outputs(results):
     )
 
 
+@pytest.mark.slow
 def test_tiny_classes_are_named_and_cshe_is_withheld_where_speakers_have_one_emotion(tmp_path):
     labels = np.where(np.arange(200) % 50 < 25, "anger", "neutral").astype(object)
     labels[[0, 1, 2]] = "rare"

@@ -36,6 +36,7 @@ def kill_half_way(manifest, out):
     assert not (out / "run.json").exists()
 
 
+@pytest.mark.slow
 def test_a_study_killed_half_way_resumes(manifest, undisturbed, tmp_path):
     kill_half_way(manifest, tmp_path)
     resumed = python(*command(manifest, tmp_path), env=devices(2))
