@@ -62,7 +62,8 @@ def load_encoder(name: PathLike) -> tuple[EncoderShape, Weights]:
     except (*DAMAGE, KeyError, ValueError, TypeError) as error:
         raise InputError(f"{folder}: the weights are damaged or are not a {kind} encoder's ({error!r})") from error
     has_more = any(key.startswith(names[0].format(whole)) for key in read.tensors)
-    if has_more or stack["layers"]["up"]["kernel"].shape[1:] != (shape.width, shape.stack.hidden):
+    other_bands = isinstance(shape, WhisperShape) and front["first"]["kernel"].shape != (3 * shape.bands, shape.width)
+    if has_more or other_bands or stack["layers"]["up"]["kernel"].shape[1:] != (shape.width, shape.stack.hidden):
         raise InputError(f"{folder}: the weights do not have the sizes that config.json gives")
     return shape, jax.tree.map(lambda array: aligned_stack([array])[0], {"front": front, "stack": stack})
 
@@ -83,7 +84,8 @@ class _Reader:
     def linear(self, key: str) -> Weights:
         """A convolution's too, with its taps side by side."""
         weight = self(f"{key}.weight")
-        bias = self(f"{key}.bias") if f"{key}.bias" in self.tensors else np.zeros(len(weight), np.float32)
+        has_none = key.endswith(("k_proj", ".conv")) and f"{key}.bias" not in self.tensors
+        bias = np.zeros(len(weight), np.float32) if has_none else self(f"{key}.bias")
         return {"kernel": weight.T.reshape(-1, len(weight)), "bias": bias}
 
     def norm(self, key: str) -> Weights:

@@ -155,3 +155,12 @@ def test_the_kind_comes_from_the_configuration_and_a_revision_is_pinned(tmp_path
         assert find_extractors(f"some/whisper@{40 * digit}")[0].columns[0] == f"{name[:-5]}8_layer0_mean_0"
     with pytest.raises(InputError, match="has the layers 0 to 2"):
         serjax.load_encoder(f"some/whisper@{40 * '1'}:layers=1-3")
+
+
+def test_a_checkpoint_that_lacks_a_bias_is_refused(tmp_path):
+    folder = shutil.copytree(STORED / "wavlm-base", tmp_path / "model")
+    tensors = safetensors.numpy.load_file(folder / "model.safetensors")
+    del tensors["encoder.layers.1.attention.out_proj.bias"]
+    safetensors.numpy.save_file(tensors, folder / "model.safetensors")
+    with pytest.raises(InputError, match="damaged"):
+        serjax.load_encoder(folder)
