@@ -20,6 +20,7 @@ from serjax.corpora.speakers import resolve_speakers
 from serjax.errors import InputError
 from serjax.features.extract import Dataset, clips_of
 from serjax.features.extractor import Clip
+from serjax.features.speech import find_turns
 from serjax.files import PathLike
 
 Source = PathLike | Sequence[PathLike] | Corpus | Dataset
@@ -70,7 +71,6 @@ def in_windows(corpus: Corpus, window: float) -> Corpus:
 def in_turns(corpus: Corpus, longer_than: float, longest_turn: float) -> tuple[Corpus, np.ndarray]:
     """Each clip over `longer_than` seconds becomes its turns of speech. The mask is of those that have none."""
     from serjax.features.audio import read_audio
-    from serjax.features.speech import find_turns
 
     return _cut(corpus, longer_than, lambda clip, _: find_turns(read_audio(*clip).signal, longest_turn))
 

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from flax import linen
 from jaxtyping import Array, Bool, Float
 
-from serjax.core.arrays import Count
+from serjax.core.arrays import Count, matmul
 from serjax.core.encoders.transformer import Stack, dense, gelu, norm, taps
 from serjax.core.signal.frames import RATE
 
@@ -96,7 +96,7 @@ class _Front(linen.Module):
         def add(total: Array, part: tuple[Array, Array]) -> tuple[Array, None]:
             shifted = jax.lax.dynamic_slice_in_dim(windows, part[0], len(x), axis=1)
             weights = part[1].swapaxes(0, 1).reshape(groups, -1, size)
-            return total + jnp.matmul(shifted, weights, precision="highest"), None
+            return total + matmul(shifted, weights), None
 
         parts = jnp.arange(0, count, together), kernel.reshape(-1, together, groups, size, size)
         total, _ = jax.lax.scan(add, jnp.zeros((groups, len(x), size), x.dtype), parts)
