@@ -8,7 +8,6 @@ import pandas as pd
 
 from serjax.corpora.cells import is_missing, spell
 from serjax.corpora.corpus import COPY_OF
-from serjax.features.cache import digest
 from serjax.features.landmarks import sounding_alike
 
 if TYPE_CHECKING:
@@ -18,7 +17,7 @@ _COLUMNS_COMPARED, _COLUMNS_SORTED = 32, 8
 # A share of each feature's spread. Tables keep five digits or more, and other takes differ by tenths.
 _ROUNDING = 1e-3
 # Rows with fewer distinct values than this could be equal by chance.
-_FEWEST_DISTINCT, _FEWEST_TO_HASH = 4, 10
+FEWEST_DISTINCT = 4
 
 
 def same_recordings(datasets: Sequence["Dataset"]) -> np.ndarray:
@@ -27,21 +26,13 @@ def same_recordings(datasets: Sequence["Dataset"]) -> np.ndarray:
     clips = pd.concat([_places(dataset, at) for at, dataset in enumerate(datasets)], ignore_index=True)
     pairs = [*_overlapping(clips), np.stack([np.arange(len(audio)), _first_equal(clips[COPY_OF])], axis=1)]
     if not audio["rate"].all():
-        pairs += _equal_but_for_rounding(np.concatenate([_compared(one.x) for one in datasets], dtype=float))
+        pairs += _equal_but_for_rounding(np.concatenate([compared_columns(one.x) for one in datasets], dtype=float))
     return same_content(audio, pairs)
 
 
-def _compared(x: np.ndarray) -> np.ndarray:
+def compared_columns(x: np.ndarray) -> np.ndarray:
     """The few features by which rows without audio are told apart."""
     return x[:, np.linspace(0, x.shape[1] - 1, min(_COLUMNS_COMPARED, x.shape[1])).astype(int)]
-
-
-def rounded_marks(x: np.ndarray) -> np.ndarray:
-    """A hash of each row to two digits, which tells most copies but no feature, or 0 where chance could match it."""
-    fractions, exponents = np.frexp(_compared(x))
-    coarse = 64 * exponents.astype(np.int64) + np.floor(32 * fractions + 1 / 3).astype(np.int64)
-    marks = np.frombuffer(b"".join(digest(row.tobytes())[:8] for row in coarse), np.int64)
-    return marks * (np.count_nonzero(np.diff(np.sort(coarse, axis=1)), axis=1) >= _FEWEST_TO_HASH)
 
 
 def same_content(audio: np.ndarray, known: Sequence[np.ndarray] = ()) -> np.ndarray:
@@ -91,7 +82,7 @@ def _overlapping(clips: pd.DataFrame) -> Iterator[np.ndarray]:
 def _equal_but_for_rounding(x: np.ndarray) -> Iterator[np.ndarray]:
     """Rows are sorted by a few features in turn, and only neighbours are compared."""
     rows = np.flatnonzero(
-        np.count_nonzero(np.diff(np.sort(x, axis=1)), axis=1) + 1 >= max(_FEWEST_DISTINCT, x.shape[1] // 2)
+        np.count_nonzero(np.diff(np.sort(x, axis=1)), axis=1) + 1 >= max(FEWEST_DISTINCT, x.shape[1] // 2)
     )
     if len(rows) < 2:
         return

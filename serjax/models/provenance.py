@@ -8,9 +8,10 @@ import numpy as np
 from serjax.corpora.corpus import clip_names
 from serjax.errors import InputError, listing
 from serjax.features.cache import digest
-from serjax.features.copies import rounded_marks, same_content
+from serjax.features.copies import compared_columns, same_content
 from serjax.features.extract import Dataset
 from serjax.features.extractor import RECORDING
+from serjax.features.marks import cell_sizes, is_marked, marks_of
 
 # The names of these arrays are part of the model's format.
 Provenance = Mapping[str, np.ndarray]
@@ -21,13 +22,15 @@ _LANDMARKS_KEPT = 4
 def provenance_of(datasets: Sequence[Dataset]) -> Provenance:
     audio = np.concatenate([dataset.audio for dataset in datasets])
     audio = audio[np.argsort(audio["rate"] == 0, kind="stable")]
-    heard = audio[audio["rate"] > 0]
+    heard, x = audio[audio["rate"] > 0], np.concatenate([compared_columns(dataset.x) for dataset in datasets])
+    sizes = cell_sizes(x)
     return {
         "digest": audio["digest"].copy().view(np.uint8),
         "seconds": heard["seconds"],
         "times": heard["landmarks"]["time"][:, :_LANDMARKS_KEPT],
         "hashes": heard["landmarks"]["hash"][:, :_LANDMARKS_KEPT],
-        "rounded": np.setdiff1d(np.concatenate([rounded_marks(dataset.x) for dataset in datasets]), [0]),
+        "cells": sizes,
+        "marks": marks_of(x, sizes),
         "speakers": np.unique(np.concatenate([speaker_marks(dataset).ravel() for dataset in datasets])),
     }
 
@@ -52,8 +55,8 @@ def seen_clips(provenance: Provenance, dataset: Dataset) -> tuple[np.ndarray, np
     for part, name in (("time", "times"), ("hash", "hashes")):
         known["landmarks"][part][heard, :_LANDMARKS_KEPT] = provenance[name]
     recordings = same_content(np.concatenate([known, dataset.audio]))[len(known) :] < len(known)
-    if not (known["rate"].all() and dataset.audio["rate"].all()):
-        recordings |= np.isin(rounded_marks(dataset.x), provenance["rounded"])
+    if "marks" in provenance and not (known["rate"].all() and dataset.audio["rate"].all()):
+        recordings |= is_marked(dataset.x, provenance["cells"], provenance["marks"])
     return recordings, np.isin(speaker_marks(dataset), provenance["speakers"]).sum(axis=1) > 0
 
 

@@ -15,6 +15,7 @@ from serjax import InputError, extract, load_corpus
 from serjax.features.copies import _connected, same_recordings
 from serjax.features.landmarks import find_landmarks, sounding_alike
 from serjax.features.outliers import tame_outliers
+from serjax.models.provenance import provenance_of, seen_clips
 from tests.toys import toy_dataset, ua, with_columns
 
 
@@ -78,6 +79,18 @@ def test_a_corpus_and_its_own_rounded_table_are_one(manifest, tmp_path):
     assert sum(serjax.train(*both).about["class_counts"].values()) == 72
     with pytest.raises(InputError, match="in another of the corpora"):
         serjax.cross_corpus_study(both)
+
+
+@pytest.mark.parametrize(("features", "form"), [(8, "%.5g"), (10, "%.3f"), (40, "%.4g"), (384, "%.3f"), (5, "%.6g")])
+def test_a_model_knows_every_rounded_copy_of_its_rows_and_no_other_row(features, form):
+    trained, others = (toy_dataset(name, speakers=80, features=features, seed=len(name)) for name in ("a", "bb"))
+    if features > 100:  # Three decimals leave nothing of a tenth of these.
+        trained.x[:, ::10] *= 1e-4
+    rounded = np.char.mod(form, trained.x).astype(np.float32)
+    assert (rounded != trained.x).any(axis=1).all()
+    provenance = provenance_of([trained])
+    assert seen_clips(provenance, replace(others, x=rounded))[0].all()
+    assert not seen_clips(provenance, others)[0].any()
 
 
 def test_segments_are_copies_where_they_share_most_of_the_shorter():

@@ -27,8 +27,7 @@ from tests.toys import toy_dataset
     ],
 )
 def test_passes_scikit_learns_checks(estimator):
-    small = {"members": 2, "hidden": 8, "min_steps": 100, "learning_rate": 0.02}
-    results = check_estimator(estimator(**small if "members" in estimator().get_params() else {}), on_fail=None)
+    results = check_estimator(estimator(), on_fail=None)
     assert [(result["check_name"], result["exception"]) for result in results if result["status"] == "failed"] == []
     assert len(results) > 40
 

@@ -13,8 +13,7 @@ from tests.toys import python
 
 
 def command(manifest, out):
-    options = "--folds 2 --seeds 2 --min-steps 40 --members 2 --no-report --out"
-    return ["-m", "serjax", "ensemble", manifest, *options.split(), out]
+    return ["-m", "serjax", "ensemble", manifest, "--folds", "2", "--seeds", "2", "--no-report", "--out", out]
 
 
 def devices(count):

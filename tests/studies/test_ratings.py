@@ -63,7 +63,7 @@ def test_figures_are_audmetrics_and_survive_saving_and_comparing(tmp_path):
     assert len(serjax.group_gaps(loaded)) == 4
 
 
-@pytest.mark.parametrize("learner", ["recognizer", serjax.MLP(SHORT, weighted=True)], ids=["recognizer", "mlp"])
+@pytest.mark.parametrize("learner", ["recognizer", "mlp", "ensemble"])
 def test_a_loaded_rater_gives_the_answers_of_evaluate_which_see_no_test_rating(learner, tmp_path):
     options = {"ratings": BOTH, "learner": learner}
     serjax.save_model(serjax.train(A.take(~TESTED), **options), tmp_path / "m")
@@ -74,6 +74,7 @@ def test_a_loaded_rater_gives_the_answers_of_evaluate_which_see_no_test_rating(l
     for name, (keys, cell) in zip(BOTH, results.cells.items(), strict=True):
         np.testing.assert_allclose(found[name][cell.rows - 200], cell.scores[0, :, 0], atol=0.02 * cell.truth.std())
         np.testing.assert_array_equal(again.cells[keys].scores, cell.scores)
+    assert (results.table["ccc"] > 0.6).all()
 
 
 def test_shuffled_ratings_give_an_interval_that_covers_zero():
