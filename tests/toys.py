@@ -55,3 +55,14 @@ def ua(results, **keys):
 
 def python(*arguments, **options):
     return subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True, **options)
+
+
+def tree(root, *files):
+    for file in files:
+        (root / file).parent.mkdir(parents=True, exist_ok=True)
+        (root / file).touch()
+    return root
+
+
+def rows(corpus):
+    return corpus.clips[["file", "speaker", "label"]].values.tolist()

@@ -28,6 +28,7 @@ def _reading_options(arguments: Namespace) -> dict[str, Any]:
     pairs["labels"] = ",".join(arguments.labels) or None
     pairs["scale"] = {name: ends for name, _, ends in (text.rpartition("=") for text in arguments.scale)}
     pairs["ratings"] = getattr(arguments, "ratings", ())
+    pairs["allow_shared_speakers"] = getattr(arguments, "allow_shared_speakers", False)
     return (
         _given(arguments, "pattern drop keep assume_speakers metadata where")
         | pairs
@@ -251,6 +252,7 @@ def compare(arguments: Namespace) -> None:
     from serjax.reports.latex import tabular
     from serjax.reports.tables import difference_table, marked
     from serjax.reports.terminal import format_comparison
+    from serjax.studies.caveats import caveats_of, tags_of
 
     if arguments.out:
         _refuse_to_replace(arguments)
@@ -258,11 +260,11 @@ def compare(arguments: Namespace) -> None:
     names = short if len(set(short)) == len(short) else [f"run{number}" for number in range(1, len(runs) + 1)]
     table = serjax.compare(*runs, names=names, select=dict(arguments.select), baseline=dict(arguments.baseline))
     if arguments.out and arguments.out.lower().endswith(".tex"):
-        is_synthetic, differences = any(run.run["synthetic"] for run in runs), difference_table(table)
+        differences = marked(difference_table(table), caveats_of(*(run.run for run in runs)))
         with atomic_path(arguments.out) as partial:
-            partial.write_text(tabular(marked(differences) if is_synthetic else differences), encoding="utf-8")
+            partial.write_text(tabular(differences), encoding="utf-8")
     elif arguments.out:
-        write_csv(table, arguments.out)
+        write_csv(table.assign(**tags_of(*(run.run for run in runs))), arguments.out)
     print(format_comparison(table, runs))
 
 

@@ -58,12 +58,19 @@ def _reading(parser: argparse.ArgumentParser) -> None:
         "--labels",
         action="append",
         default=[],
-        help="acted or voice (CREMA-D), 5 or 2 (FAU-Aibo), audformat tables as [DATABASE=]TABLE,..., or a feature "
-        "table's manifest",
+        help="acted or voice (CREMA-D), 5 or 2 (FAU-Aibo), all or 4 (IEMOCAP), test1, test2, test3 or all "
+        "(MSP-Podcast), audformat tables as [DATABASE=]TABLE,..., or a feature table's manifest",
     )
-    add("--pattern", help="where speaker and label stand in each path, as in '{label}/{speaker}_*'")
     add(
-        "--column", metavar="ROLE=NAME", help="a table's name for a column, as in speaker=actor or split=none", **_PAIRS
+        "--pattern",
+        help="where speaker and label stand in each path, as in '{label}/{speaker}_*', or a naming rule: a "
+        "TOML file or a published corpus's name",
+    )
+    add(
+        "--column",
+        metavar="ROLE=NAME",
+        help="a table's name for a column, as in speaker=actor, 'speaker={session}{sex}' or split=none",
+        **_PAIRS,
     )
     add(
         "--feature-columns",
@@ -111,6 +118,11 @@ def _splitting(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the split (default: the corpus's own, or five folds)").add_argument
     add("--test-speakers", metavar="IDS", help="ids, ranges and wildcards, as in 1051-1091 or 03,08")
     add("--folds", type=_folds, metavar="N", help="a number of folds, or 'speaker' for one a speaker")
+    add(
+        "--allow-shared-speakers",
+        action="store_true",
+        help="run the corpus's own split even if speakers are on both sides, to compare with published figures",
+    )
 
 
 def _output(parser: argparse.ArgumentParser, seeds: int | None = None) -> None:
@@ -305,7 +317,9 @@ def _repeat(parser: argparse.ArgumentParser) -> None:
 
 
 def _cache(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--clear", action="store_true", help="remove cached features and compiled programs")
+    parser.add_argument(
+        "--clear", action="store_true", help="remove cached features, unpacked audio and compiled programs"
+    )
 
 
 _COMMANDS: dict[str, tuple[str, Callable[[argparse.ArgumentParser], None]]] = {

@@ -10,7 +10,7 @@ from serjax.corpora.cells import doubtful_number, is_missing, to_number
 from serjax.corpora.corpus import DIMENSIONS, VOTES, is_role
 from serjax.errors import InputError
 
-_SPLITS = {
+SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("dev", "devel", "development", "val", "valid", "validation"), "dev"),
     **dict.fromkeys(("test", "testing", "eval", "evaluation"), "test"),
@@ -32,7 +32,7 @@ def typed_roles(annotation: Mapping[str, list[str]], place: Callable[[int], str]
         elif role.startswith(VOTES):
             clips[role] = np.nan_to_num(to_numbers(role, cells, place, delimiter))
         elif role in ("split", "fold"):
-            spellings = _SPLITS if role == "split" else {}
+            spellings = SPLITS if role == "split" else {}
             clips[role] = ["" if is_missing(cell) else spellings.get(cell.casefold(), cell) for cell in _codes(cells)]
         else:
             clips[role] = _codes(cells)

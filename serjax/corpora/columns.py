@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
+from serjax.corpora.cells import is_missing
 from serjax.corpora.corpus import DIMENSIONS, VOTES
 from serjax.errors import InputError, listing
 
 # A column with the role's own name wins. Otherwise exactly one of the other names may be present.
 _OTHER_NAMES = {
     "speaker": "speakerid speakername spk spkid spkr spkrid actor actorid subject subjectid participant participantid",
-    "label": "emotion class category target",
+    "label": "emotion emo class category target",
     "split": "partition set subset",
     "fold": "",
     "arousal": "activation",
@@ -21,6 +23,7 @@ _FILE_NAMES = "file path filepath filename audio audiopath audiofile audiofilepa
 ROLES = ("file", *_OTHER_NAMES, "start", "end", "duration")
 _ALL_NAMES = {*ROLES, *_FILE_NAMES.split(), *" ".join(_OTHER_NAMES.values()).split(), "frametime", "frameindex"}
 _VOTE_COLUMN = re.compile(r"votes?[_ .:-]+(.+)|(.+?)[_ .:-]+votes", re.IGNORECASE)
+_FIELD = re.compile(r"\{([^{}]+)\}")
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,8 @@ class Wanted:
     """What the user said of a table's columns.
 
     Attributes:
-        roles: The column for a role. An empty name or `none` says that no column has that role.
+        roles: The column for a role, or text that builds it from several, such as `{session}{sex}`. An empty name or
+            `none` says that no column has that role.
         features: Exactly the feature columns, as names with `*` for any text.
         known_features: Names that are features wherever they appear, such as a model's.
         ratings: Columns that are to be learnt, and so are neither features nor classes.
@@ -49,9 +53,19 @@ class Wanted:
     def named(self) -> dict[str, str]:
         return {role: name for role, name in self.roles.items() if name and name.casefold() != "none"}
 
+    @cached_property
+    def _mentioned(self) -> set[str]:
+        names = (part for name in self.named.values() for part in fields_of(name) or [name])
+        return set(map(squash, (*names, *self.ratings)))
+
     def has_role(self, name: str) -> bool:
         """Whether a column of this name plays a role, or could."""
-        return _singular(name) in _ALL_NAMES or squash(name) in map(squash, (*self.named.values(), *self.ratings))
+        return _singular(name) in _ALL_NAMES or squash(name) in self._mentioned
+
+    def with_defaults(self, roles: Mapping[str, str]) -> "Wanted":
+        """With the roles that a format gives its columns, where the user has not said otherwise."""
+        free = {role: name for role, name in roles.items() if not self.is_rating(name)}
+        return replace(self, roles={**free, **self.roles})
 
     def is_rating(self, name: str) -> bool:
         return squash(name) in map(squash, self.ratings)
@@ -60,6 +74,22 @@ class Wanted:
 def squash(name: str) -> str:
     """A column name without case, padding or punctuation."""
     return re.sub(r"[\W_]", "", name.casefold())
+
+
+def fields_of(template: str) -> list[str]:
+    return _FIELD.findall(template)
+
+
+def built_column(template: str, header: Sequence[str], cells: Sequence[Sequence[str]], source: str) -> list[str]:
+    """The template filled from each row, or nothing where a part is missing.
+
+    >>> built_column("Ses{n}{sex}", ["n", "Sex"], [["1", "2"], ["F", "?"]], "a table")
+    ['Ses1F', '']
+    """
+    first, *between = _FIELD.split(template)[::2]
+    parts = [cells[only_one(_positions(name, header, source), "part", header, source)] for name in fields_of(template)]
+    missing = {cell for part in parts for cell in set(part) if cell != "NA" and is_missing(cell)}
+    return [first + "".join(map(str.__add__, row, between)) if missing.isdisjoint(row) else "" for row in zip(*parts)]
 
 
 def _singular(name: str) -> str:
@@ -73,14 +103,16 @@ def could_be(role: str, name: str) -> bool:
 
 def named_roles(header: Sequence[str], wanted: Wanted, source: str) -> dict[str, int]:
     """The position of each column that the user named."""
-    roles = {}
-    for role, name in wanted.named.items():
-        found = [at for at, own in enumerate(header) if own == name]
-        found = found or [at for at, own in enumerate(header) if squash(own) == squash(name)]
-        if not found:
-            raise InputError(f"{source}: there is no column {name!r}. The columns are {listing(header)}")
-        roles[role] = only_one(found, role, header, source)
-    return roles
+    return {
+        role: only_one(_positions(name, header, source), role, header, source) for role, name in wanted.named.items()
+    }
+
+
+def _positions(name: str, header: Sequence[str], source: str) -> list[int]:
+    found = [at for at, own in enumerate(header) if own == name]
+    if not (found := found or [at for at, own in enumerate(header) if squash(own) == squash(name)]):
+        raise InputError(f"{source}: there is no column {name!r}. The columns are {listing(header)}")
+    return found
 
 
 def find_roles(header: Sequence[str], wanted: Wanted, source: str, unused: Collection[int] = ()) -> dict[str, int]:

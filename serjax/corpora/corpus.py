@@ -44,6 +44,8 @@ class Corpus:
         origin: The arguments with which `load_corpus` read it.
         doubt: Why the source's own features cannot be used. It is no error until they are asked for.
         scales: The stated ends of each rating's scale. Those under the empty name are of every other rating.
+        label_sets: What `labels` can choose from, for a published corpus.
+        shares_speakers: Whether its own split may put a speaker on both sides, and is to be used all the same.
     """
 
     name: str
@@ -54,6 +56,8 @@ class Corpus:
     origin: dict[str, Any] = field(default_factory=dict)
     doubt: str = ""
     scales: dict[str, tuple[float, float]] = field(default_factory=dict)
+    label_sets: tuple[str, ...] = ()
+    shares_speakers: bool = False
 
     def __len__(self) -> int:
         return len(self.clips)
@@ -64,7 +68,8 @@ class Corpus:
         if "speaker" not in self.clips:
             raise InputError(
                 f"{self.name}: the speakers are unknown, so they cannot be kept apart. Give a speaker column, or "
-                "--pattern with {speaker}, or say --assume-speakers each-clip (all differ) or one (all the same)"
+                "--pattern with {speaker}, which serjax inspect may propose, or say --assume-speakers each-clip (all "
+                "differ) or one (all the same)"
             )
         return self.clips["speaker"].to_numpy(str)
 

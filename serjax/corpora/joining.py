@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from serjax.corpora.corpus import COPY_OF, FEATURE_SET, Corpus, clip_names
-from serjax.corpora.layouts import MEDIA_SUFFIXES
+from serjax.corpora.folders import MEDIA_SUFFIXES
 from serjax.errors import InputError, listing
 
 

@@ -5,9 +5,12 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from serjax.corpora.cells import folded
-from serjax.corpora.layouts import MEDIA_SUFFIXES
+from serjax.corpora.folders import MEDIA_SUFFIXES, preference
+
+_FOLDERS_UP = 4
 
 
 class Locator:
@@ -20,8 +23,18 @@ class Locator:
         self.folder = folder
         self._entries = functools.cache(self._list)
 
-    def finds_any(self, files: Sequence[str]) -> bool:
-        return any(os.path.isfile(self.path(file)) for file in files[:: max(1, len(files) // 20)])
+    def leading_to(self, files: Sequence[str]) -> "Locator | None":
+        """This one if it finds any of them. Else that of a folder above, from which a recipe's paths often start."""
+        some = files[:: max(1, len(files) // 20)]
+        if any(os.path.isfile(self.path(file)) for file in some):
+            return self
+        nested = [file.replace("\\", "/") for file in some if "/" in file or "\\" in file]
+        above = (
+            folder
+            for folder in Path(self.folder).parents[:_FOLDERS_UP]
+            if any(os.path.isfile(folder / f) for f in nested)
+        )
+        return next((Locator(str(folder)) for folder in above), None)
 
     def path(self, file: str) -> str:
         """Where the recording is, or else where it should be."""
@@ -32,7 +45,7 @@ class Locator:
         found = [path for path in found if path.lower().endswith(MEDIA_SUFFIXES)]
         if len({os.path.splitext(path)[0] for path in found}) != 1:
             return literal
-        return min(found, key=lambda path: MEDIA_SUFFIXES.index(os.path.splitext(path)[1].lower()))
+        return min(found, key=preference)
 
     def _spelled_otherwise(self, path: str) -> list[str]:
         parent, name = os.path.split(path)

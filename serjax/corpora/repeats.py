@@ -54,7 +54,9 @@ def without_repeats(corpus: Corpus, sheet: Sheet, nameless: bool) -> Corpus:
                 f"{clip} with another {name!r}. One row a clip is needed. If the rows are segments, name their times "
                 "with --column start=NAME,end=NAME"
             )
-    return corpus.take(~repeats).noting(f"{sheet.source.name}: {repeats.sum()} repeated rows are used once.")
+    return corpus.take(~repeats).noting(
+        f"{sheet.source.name or corpus.name}: {repeats.sum()} repeated rows are used once."
+    )
 
 
 def _counts_rows(clips: pd.DataFrame, name: str) -> bool:

@@ -7,10 +7,11 @@ from pathlib import Path
 from serjax.corpora.columns import Wanted
 from serjax.corpora.corpus import Corpus
 from serjax.corpora.labels import canonical, choose_classes, reads_as_missing
-from serjax.corpora.layouts import LAYOUTS
 from serjax.corpora.load import read_corpus
 from serjax.corpora.metadata import filtered, with_metadata
+from serjax.corpora.published.catalogue import is_published
 from serjax.corpora.ratings import Scales, with_scales
+from serjax.corpora.speakers import allowing_shared_speakers
 from serjax.errors import InputError, listing
 from serjax.files import PathLike
 
@@ -30,6 +31,7 @@ def load_corpora(
     where: Sequence[str] = (),
     ratings: Sequence[str] = (),
     scale: Scales | None = None,
+    allow_shared_speakers: bool = False,
 ) -> list[Corpus]:
     """Several corpora with `load_corpus`'s options. Each label set and class applies to the corpora that have it."""
     wanted, merge, several = Wanted(columns or {}, feature_columns, ratings=ratings), merge or {}, len(sources) > 1
@@ -43,7 +45,8 @@ def load_corpora(
         corpora = [with_metadata(corpus, Path(metadata), several) for corpus in corpora]
         if not any("metadata" in corpus.origin for corpus in corpora):
             raise InputError(f"{metadata}: its column corpus names none of {listing(c.name for c in corpora)}")
-    return [filtered(corpus, where) for corpus in with_scales(corpora, scale)]
+    corpora = [filtered(corpus, where) for corpus in with_scales(corpora, scale)]
+    return list(map(allowing_shared_speakers, corpora)) if allow_shared_speakers else corpora
 
 
 def _with_classes(
@@ -74,7 +77,7 @@ def _with_distinct_names(corpora: list[Corpus]) -> list[Corpus]:
     names = [corpus.name for corpus in corpora]
     return [
         replace(corpus, name=f"{Path(corpus.origin['source']).parent.name}/{corpus.name}")
-        if names.count(corpus.name) > 1 and corpus.name not in {layout.__name__.replace("_", "-") for layout in LAYOUTS}
+        if names.count(corpus.name) > 1 and not is_published(corpus.name)
         else corpus
         for corpus in corpora
     ]

@@ -3,15 +3,17 @@
 import itertools
 import operator
 import zipfile
-from collections.abc import Sequence
-from dataclasses import dataclass
+import zlib
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from serjax.archives import read_npz
 from serjax.corpora.cells import is_missing, is_number, spell, to_floats
-from serjax.corpora.columns import Wanted
+from serjax.corpora.columns import Wanted, only_one, squash
 from serjax.corpora.evidence import features_by_name, names_opinions
 from serjax.corpora.text_rows import open_rows, unquoted
 from serjax.errors import InputError, listing
@@ -27,11 +29,12 @@ _ROWS_THAT_DECIDE_TYPE = 100
 class Sheet:
     """`values` and `columns` are the features. `header` and `cells` hold every other column, as text.
 
-    `flaw` describes the first unusable cell among the features. It matters only if they are used.
+    `flaw` describes the first unusable cell among the features. It matters only if they are used. `roles` are those
+    that the format gives its columns, and `unpacked` says where each row's audio is, if the table held it.
     """
 
     source: Path
-    lines: Sequence[int]
+    lines: Sequence[int | str]
     header: list[str]
     cells: list[list[str]]
     values: np.ndarray
@@ -39,9 +42,31 @@ class Sheet:
     delimiter: str = "binary"
     flaw: str = ""
     is_matrix: bool = False
+    roles: Mapping[str, str] = field(default_factory=dict)
+    unpacked: Sequence[str] = ()
+
+    @staticmethod
+    def of(source: Path, columns: Mapping[str, list[str]], places: Sequence[str]) -> "Sheet":
+        """A sheet of text alone, whose rows have names."""
+        if not places:
+            raise InputError(f"{source}: there are no clips")
+        return Sheet(source, places, [*columns], [*columns.values()], np.empty((len(places), 0), np.float32), [], "")
 
     def place(self, row: int) -> str:
-        return f"{self.source}, {'row' if self.delimiter in ('binary', 'xlsx') else 'line'} {self.lines[row]}"
+        unit = {"binary": "row ", "xlsx": "row ", "json": "record ", "": ""}.get(self.delimiter, "line ")
+        return f"{self.source}, {unit}{self.lines[row]}"
+
+    def has(self, name: str) -> bool:
+        return squash(name) in map(squash, self.header)
+
+    def column(self, name: str) -> list[str]:
+        return self.cells[[*map(squash, self.header)].index(squash(name))]
+
+    def with_columns(self, **columns: list[str]) -> "Sheet":
+        """Each takes the place of any that has its name."""
+        kept = [at for at, name in enumerate(self.header) if squash(name) not in map(squash, columns)]
+        header, cells = [self.header[at] for at in kept], [self.cells[at] for at in kept]
+        return replace(self, header=[*header, *columns], cells=[*cells, *columns.values()])
 
 
 def read_sheet(path: Path, wanted: Wanted) -> Sheet:
@@ -56,7 +81,7 @@ def read_sheet(path: Path, wanted: Wanted) -> Sheet:
             sheet = (_parquet if head.startswith(b"PAR1") else _npz if is_npz else _text)(path, wanted)
     except InputError:
         raise
-    except (OSError, ValueError, zipfile.BadZipFile) as error:
+    except (OSError, ValueError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{path}: cannot be read as a table: {error}") from error
     if not len(sheet.lines):
         raise InputError(f"{path}: there is a header but no rows")
@@ -65,6 +90,27 @@ def read_sheet(path: Path, wanted: Wanted) -> Sheet:
         column = sheet.columns[np.argmin(np.isfinite(sheet.values[unusable[0]]))]
         sheet.flaw = f"{sheet.place(unusable[0])}: {column!r} is not a finite number ({len(unusable)} such rows)"
     return sheet
+
+
+def names_column(path: Path, name: str) -> bool:
+    """Whether the file is a table with this column, told from its header where it has one."""
+    with suppress(OSError, ValueError):
+        if path.suffix == ".parquet":
+            return read_sheet(path, Wanted()).has(name)
+        with open_rows(path, Wanted()) as table:
+            return squash(name) in map(squash, table.header)
+    return False
+
+
+def holds_audio(path: Path) -> bool:
+    import pyarrow.parquet as pq
+
+    from serjax.corpora.packed import audio_columns
+
+    try:
+        return bool(audio_columns(pq.read_schema(path)))
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: cannot be read as a table: {error}") from error
 
 
 def _check_size(path: Path, rows: int, columns: int) -> None:
@@ -88,7 +134,7 @@ def _text(path: Path, wanted: Wanted) -> Sheet:
         features = features_by_name(header, numeric, wanted, str(path))
         others = sorted(set(range(len(header))) - set(features))
         pick = operator.itemgetter(*features) if len(features) > 1 else lambda row: [row[at] for at in features]
-        clean = str.strip if delimiter == "arff" else unquoted
+        clean = str.strip if delimiter in ("arff", "json") else unquoted
         lines, cells, values, flaw = [], [list[str]() for _ in others], bytearray(), ""
         for line, row in itertools.chain(first, rows):
             lines.append(line)
@@ -111,6 +157,8 @@ def _parquet(path: Path, wanted: Wanted) -> Sheet:
     import pyarrow.parquet as pq
     from pyarrow.types import is_floating as is_float
 
+    from serjax.corpora.packed import audio_columns, class_names, unpack
+
     with pq.ParquetFile(path) as file:
         header, types, count = file.schema_arrow.names, file.schema_arrow.types, file.metadata.num_rows
         _check_size(path, count, len(header))
@@ -132,10 +180,19 @@ def _parquet(path: Path, wanted: Wanted) -> Sheet:
             values[:, start : start + step] = np.array([column.to_numpy() for column in block], np.float32).T
         others = sorted(set(flat) - set(columns), key=header.index)
         cells = [spell(column.to_pandas()) for column in file.read(others).columns[: len(others)]]
+        for at, name in enumerate(others):
+            if names := class_names(file.schema_arrow, name):
+                cells[at] = [names.get(cell, cell) for cell in cells[at]]
         if embedding and count:
             values = np.stack(file.read([embedding])[0].to_numpy(), dtype=np.float32)
             columns = [f"{embedding}_{at}" for at in range(values.shape[1])]
-    return Sheet(path, range(1, count + 1), others, cells, values, columns, is_matrix=bool(embedding))
+        audio = audio_columns(file.schema_arrow)
+    sheet = Sheet(path, range(1, count + 1), others, cells, values, columns, is_matrix=bool(embedding))
+    if not (audio := [name for name in audio if squash(wanted.roles.get("file", name)) == squash(name)]):
+        return sheet
+    column = audio[only_one(range(len(audio)), "file", audio, str(path))]
+    files, places = unpack(path, column)
+    return replace(sheet.with_columns(**{column: files}), roles={"file": column}, unpacked=places)
 
 
 def _embedding(path: Path, vectors: list[str], wanted: Wanted) -> str | None:

@@ -33,3 +33,30 @@ def resolve_speakers(corpus: Corpus, assumed: str | None) -> Corpus:
     clips = corpus.clips.assign(speaker=speakers)
     clips = clips if any(speakers) else clips.drop(columns="speaker")
     return replace(corpus, clips=clips).noting(*(f"{corpus.name}: {note}" for note in notes))
+
+
+def split_column(corpus: Corpus) -> str | None:
+    """The column that holds the corpus's own split, or else its folds."""
+    return next((column for column in ("split", "fold") if column in corpus.clips), None)
+
+
+def shared_speakers(corpus: Corpus, column: str) -> list[str]:
+    """Those who have more than one value in this column."""
+    clips = corpus.clips
+    sides = clips[(clips[column] != "") & (clips["speaker"] != "")].groupby("speaker")[column].nunique()
+    return sides.index[sides > 1].tolist()
+
+
+def allowing_shared_speakers(corpus: Corpus) -> Corpus:
+    """With every clip of its own split in use. Where that keeps the speakers apart, nothing changes."""
+    if not (column := split_column(corpus)):
+        return corpus
+    is_unknown = (corpus.clips.get("speaker", "") == "") & (corpus.clips[column] != "")
+    shared = shared_speakers(corpus, column) if "speaker" in corpus.clips else []
+    if not shared and not is_unknown.any():
+        return corpus
+    cause = f"{len(shared)} speakers are in more than one {column}" if shared else "some speakers are unknown"
+    corpus = replace(corpus, shares_speakers=True, origin=corpus.origin | {"allow_shared_speakers": True})
+    return resolve_speakers(corpus, "each-clip").noting(
+        f"{corpus.name}: its figures are not speaker-independent, as {cause}."
+    )

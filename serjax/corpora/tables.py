@@ -11,11 +11,11 @@ import pandas as pd
 from serjax.corpora.annotation import typed_metadata, typed_roles
 from serjax.corpora.arff import WEIGHT
 from serjax.corpora.cells import is_missing, is_number, spell
-from serjax.corpora.columns import Wanted, could_be, find_roles, only_one, squash
+from serjax.corpora.columns import Wanted, built_column, could_be, fields_of, find_roles, only_one, squash
 from serjax.corpora.corpus import DIMENSIONS, VOTES, Corpus, FeatureMatrix
 from serjax.corpora.evidence import annotation_in_disguise, doubt_about
+from serjax.corpora.folders import MEDIA_SUFFIXES
 from serjax.corpora.labels import canonical
-from serjax.corpora.layouts import MEDIA_SUFFIXES
 from serjax.corpora.locating import Locator
 from serjax.corpora.repeats import refuse_frames, without_repeats
 from serjax.corpora.sheets import Sheet, read_sheet
@@ -26,15 +26,24 @@ _NOTHING_TO_READ = (
     "no header names a 'file' column, and no column is known to be a feature. Start with the line file,speaker,label, "
     "or give --column file=NAME or --feature-columns NAME,NAME*"
 )
-_GENERIC_STEMS = ("manifest", "labels", "metadata", "data", "files", "index", "features")
+_GENERIC_STEMS = ("manifest", "labels", "metadata", "data", "files", "index", "features", "wav")
 _IDS = ("id", "key", "utt", "uttid", "utterance", "utteranceid", "clipid", "fileid", "audioid", "sampleid")
 # How pandas, R and readr head a column of row names.
 _ROW_NAMES = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__|X|\.\.\.1")
 
 
-def read_table(path: Path, wanted: Wanted, use_features: bool = True) -> Corpus:
-    """A manifest, a feature table, or both at once where a feature table's audio is there too."""
-    sheet, locator = read_sheet(path, wanted), Locator(str(path.absolute().parent))
+def read_table(path: Path, wanted: Wanted) -> Corpus:
+    return corpus_of(read_sheet(path, wanted), wanted)
+
+
+def corpus_of(sheet: Sheet, wanted: Wanted, use_features: bool = True, folder: Path | None = None) -> Corpus:
+    """A manifest, a feature table, or both at once where a feature table's audio is there too.
+
+    Its files are relative to `folder`, which by default is the table's own.
+    """
+    path, wanted = sheet.source, wanted.with_defaults(sheet.roles)
+    folder = (folder or path.parent).absolute()
+    sheet, locator = _with_built_columns(sheet, wanted), Locator(str(folder))
     roles = _roles(sheet, wanted, locator)
     annotation = {role: sheet.cells[at] for role, at in roles.items()}
     nameless = all(is_missing(file) or file == "noname" for file in set(annotation.pop("file", ())))
@@ -49,7 +58,8 @@ def read_table(path: Path, wanted: Wanted, use_features: bool = True) -> Corpus:
     disguised = [] if is_named else annotation_in_disguise(sheet.columns, sheet.values, clips)
     metadata = _metadata(sheet, used, disguised)
     columns = tuple(np.delete(np.array(sheet.columns, object), disguised))
-    has_audio = not nameless and locator.finds_any(files)
+    located = None if nameless else locator.leading_to(files)
+    has_audio = any(sheet.unpacked) or located is not None
     unexplained = metadata[[name for name in metadata if not wanted.is_rating(name)]]
     doubt = "" if is_named or sheet.is_matrix else doubt_about(unexplained, columns, has_audio)
     if nameless and not columns:
@@ -58,8 +68,9 @@ def read_table(path: Path, wanted: Wanted, use_features: bool = True) -> Corpus:
     if doubt and columns and not has_audio:
         raise InputError(doubt)
     if has_audio or not (columns or doubt):
-        clips["path"] = [locator.path(file) for file in files]
-    name = os.path.basename(locator.folder) if path.stem.casefold() in _GENERIC_STEMS else path.stem
+        unpacked = sheet.unpacked or [""] * len(files)
+        clips["path"] = [place or (located or locator).path(file) for file, place in zip(files, unpacked)]
+    name = folder.resolve().name if path.stem.casefold() in _GENERIC_STEMS or path.is_dir() else path.stem
     clips = pd.concat([clips, metadata], axis=1)
     corpus = Corpus(name, clips if wanted.ratings else _with_votes(clips), doubt=doubt)
     if columns and use_features and not doubt:
@@ -67,9 +78,17 @@ def read_table(path: Path, wanted: Wanted, use_features: bool = True) -> Corpus:
         note += f" Not features, and kept as metadata: {listing(metadata, 30)}." * bool(len(metadata.columns))
         values = np.delete(sheet.values, disguised, axis=1) if disguised else sheet.values
         corpus = replace(corpus, table=FeatureMatrix(values, columns, note)).noting(note)
+    if located not in (None, locator):
+        corpus = corpus.noting(f"{name}: its paths start from a folder above the manifest's.")
     if WEIGHT in metadata:
         corpus = corpus.noting(f"{path.name}: the weights of its rows are kept as metadata. Every clip counts once.")
     return without_repeats(corpus, sheet, nameless)
+
+
+def _with_built_columns(sheet: Sheet, wanted: Wanted) -> Sheet:
+    templates = [name for name in wanted.named.values() if fields_of(name) and name not in sheet.header]
+    built = [built_column(template, sheet.header, sheet.cells, str(sheet.source)) for template in templates]
+    return replace(sheet, header=[*sheet.header, *templates], cells=[*sheet.cells, *built])
 
 
 def _roles(sheet: Sheet, wanted: Wanted, locator: Locator) -> dict[str, int]:

@@ -1,4 +1,4 @@
-"""The header and rows of a delimited, ARFF or xlsx file, as text."""
+"""The header and rows of a delimited, ARFF, JSON or xlsx file, as text."""
 
 import csv
 import gzip
@@ -6,7 +6,7 @@ import itertools
 import zipfile
 import zlib
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +15,8 @@ import chardet
 from serjax.corpora.arff import is_arff, read_arff
 from serjax.corpora.cells import from_text, is_number
 from serjax.corpora.columns import Wanted, could_be
-from serjax.corpora.layouts import MEDIA_SUFFIXES
+from serjax.corpora.folders import MEDIA_SUFFIXES
+from serjax.corpora.json_rows import is_json, read_json
 from serjax.errors import InputError
 
 Row = tuple[int, list[str]]
@@ -40,29 +41,43 @@ class TextRows(NamedTuple):
 
 
 @contextmanager
-def open_rows(path: Path, wanted: Wanted) -> Iterator[TextRows]:
-    """Streams a table, so that a large one is never held as text. The format is told from the content."""
+def open_text(path: Path) -> Iterator[Iterator[str]]:
+    """The lines of a file, which may be gzipped."""
     try:
-        with path.open("rb") as stream:
-            magic = stream.read(4)
-        if magic == b"PK\3\4":
-            yield _xlsx(path, wanted)
-            return
-        opener: Any = gzip.open if magic.startswith(b"\x1f\x8b") else open
+        opener: Any = gzip.open if _starts_with(path, b"\x1f\x8b") else open
         with opener(path, "rb") as stream:
             beyond_ascii = b"".join(line for line in stream if not line.isascii() or b"\0" in line)
         encoding = chardet.detect(beyond_ascii, include_encodings=_ENCODINGS)["encoding"]
         if encoding is None:
             raise InputError(f"{path}: not a recording, or a table as text, xlsx, parquet or npz")
         with opener(path, "rt", encoding=encoding, newline="") as text:
-            probe, lines = itertools.tee(text)
-            as_arff = is_arff(probe)
-            del probe
-            yield _arff(path, lines) if as_arff else _delimited(path, lines, wanted)
+            yield text
     except UnicodeError as error:
         raise InputError(f"{path}: the text is not in one encoding. Save it as 'CSV UTF-8' or as .xlsx") from error
-    except (csv.Error, zipfile.BadZipFile, zlib.error, EOFError, OSError) as error:
+    except (csv.Error, zlib.error, EOFError, OSError) as error:
         raise InputError(f"{path}: cannot be read as a table: {error}") from error
+
+
+@contextmanager
+def open_rows(path: Path, wanted: Wanted) -> Iterator[TextRows]:
+    """Streams a table other than JSON, so that a large one is never held as text. The content tells the format."""
+    if _starts_with(path, b"PK\3\4"):
+        yield _xlsx(path, wanted)
+        return
+    with open_text(path) as text:
+        probe, other_probe, lines = itertools.tee(text, 3)
+        as_arff, as_json = is_arff(probe), is_json(itertools.islice(other_probe, _LINES_ABOVE_HEADER))
+        del probe, other_probe
+        if as_json:
+            yield TextRows(*read_json(path, "".join(lines)), "json")
+        else:
+            yield _arff(path, lines) if as_arff else _delimited(path, lines, wanted)
+
+
+def _starts_with(path: Path, magic: bytes) -> bool:
+    with suppress(OSError), path.open("rb") as stream:
+        return stream.read(len(magic)) == magic
+    return False
 
 
 def _arff(path: Path, text: Iterator[str]) -> TextRows:
@@ -136,7 +151,7 @@ def _xlsx(path: Path, wanted: Wanted) -> TextRows:
     with path.open("rb") as stream:
         try:
             book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
-        except KeyError as error:
+        except (KeyError, zipfile.BadZipFile, zlib.error) as error:
             raise InputError(f"{path}: this is not an xlsx workbook") from error
         for sheet in book.worksheets:
             sheet.reset_dimensions()  # Some programs store a wrong size, which would cut the table short.

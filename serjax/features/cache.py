@@ -27,6 +27,7 @@ KEY_BYTES = 16
 # What serjax, and JAX on its behalf, write in each part of the cache.
 _OWN_FILES = {
     "features": re.compile(r"[0-9a-f]{32}/([0-9a-f]{32}\.npz|names\.json|\.[0-9a-f]{32}\.partial)"),
+    "audio": re.compile(r"[0-9a-f]{32}/([0-9a-f]{32}|\.[0-9a-f]{32}\.partial)"),
     "programs": re.compile(r"[^/]+-[0-9a-f]{64}-(cache|atime)"),
 }
 
@@ -104,15 +105,15 @@ def _own_files(part: str) -> list[Path]:
 
 
 def cache_sizes() -> dict[str, int]:
-    """The bytes held by cached features and by compiled programs."""
+    """The bytes held by cached features, by audio from parquet files and by compiled programs."""
     return {part: sum(path.stat().st_size for path in _own_files(part)) for part in _OWN_FILES}
 
 
 def clear_cache() -> None:
-    """Removes cached features and compiled programs, and nothing else that the cache's folder may hold."""
-    features = _own_files("features")
-    for path in (*features, *_own_files("programs")):
+    """Removes what serjax wrote in the cache's folder, and nothing else that it may hold."""
+    in_folders = [*_own_files("features"), *_own_files("audio")]
+    for path in (*in_folders, *_own_files("programs")):
         path.unlink(missing_ok=True)
-    for folder in {path.parent for path in features}:
+    for folder in {path.parent for path in in_folders}:
         with suppress(OSError):
             folder.rmdir()

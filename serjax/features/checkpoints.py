@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from serjax.corpora.folders import TABLE_SUFFIXES
 from serjax.errors import InputError, listing
 from serjax.features.cache import digest, file_digest
 from serjax.progress import log
@@ -14,7 +15,6 @@ QUANTISED = "Quantised weights are not read: use a float32, float16 or bfloat16 
 _OWNERS = {"whisper": "openai", "wav2vec2": "facebook", "hubert": "facebook", "wavlm": "microsoft"}
 SHORT_NAME = re.compile(rf"({'|'.join(_OWNERS)})-[\w.-]+", re.IGNORECASE)
 _OPTIONS = re.compile(r"(?s)(.+?)(?:@([\w./-]+))?((?::(?:moments|speech|layers=[^:]*))*)")
-_FILE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".arff", ".parquet", ".npz", ".gz", ".conf")
 _FORMS = (("model", "safetensors"), ("pytorch_model", "bin"))
 _WHISPER_SIZES = ("num_mel_bins", "d_model", "encoder_attention_heads", "encoder_layers", "encoder_ffn_dim")
 
@@ -54,7 +54,7 @@ class EncoderName(NamedTuple):
     @property
     def repository(self) -> str | None:
         """Its name on the hub, unless it is a path here or looks like one."""
-        if self.is_local or self.source.lower().endswith(_FILE_SUFFIXES):
+        if self.is_local or self.source.lower().endswith((*TABLE_SUFFIXES, ".conf")):
             return None
         if short := SHORT_NAME.fullmatch(self.source):
             return f"{_OWNERS[short[1].lower()]}/{self.source}"

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from serjax.corpora.layouts import Folder
+from serjax.corpora.folders import Folder
 from serjax.errors import InputError
 from serjax.features.cache import digest, file_digest
 from serjax.features.conditions import Step, needs_voices, parse_condition

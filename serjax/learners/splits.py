@@ -10,6 +10,7 @@ import pandas as pd
 
 from serjax.corpora.corpus import Corpus
 from serjax.corpora.metadata import column_of, values_of
+from serjax.corpora.speakers import shared_speakers, split_column
 from serjax.errors import InputError, listing
 from serjax.features.extract import Dataset
 
@@ -52,6 +53,10 @@ def speaker_splits(
     known, names = speakers != "", sorted(set(speakers.tolist()) - {""})
     if test_speakers is not None and folds is not None:
         raise InputError("give --test-speakers or --folds, not both")
+    if corpus.shares_speakers and (test_speakers is not None or folds is not None):
+        raise InputError(
+            "--allow-shared-speakers runs the corpus's own split, so it does not go with --test-speakers or --folds"
+        )
     if len(names) < 2:
         raise InputError(f"{corpus.name}: there is only one speaker, so none is left to test on")
     notes: tuple[str, ...] = ()
@@ -88,12 +93,12 @@ def speaker_splits(
         if len(parts) < 2:
             raise InputError(f"{corpus.name}: its fold column has only one value. Give --folds")
         origin = "the corpus's own" if own else "sorted speakers dealt in turn"
-        description = f"speaker-independent cross-validation in {len(parts)} folds ({origin}), with predictions pooled"
-    for column in ("split", "fold") if test_speakers is None and folds is None else ():
-        if column in corpus.clips:
-            unplaced = (corpus.clips[column] == "").sum()
-            notes += (f"{corpus.name}: {unplaced} clips have no {column} and are not used.",) * bool(unplaced)
-            break
+        kind = "cross-validation" if corpus.shares_speakers else "speaker-independent cross-validation"
+        description = f"{kind} in {len(parts)} folds ({origin}), with predictions pooled"
+    description += ", which is not speaker-independent" * corpus.shares_speakers
+    if test_speakers is None and folds is None and (column := split_column(corpus)):
+        unplaced = (corpus.clips[column] == "").sum()
+        notes += (f"{corpus.name}: {unplaced} clips have no {column} and are not used.",) * bool(unplaced)
     clean = [without_shared_recordings(recordings, speakers, *sides) for sides in parts.values()]
     if removed := np.any([train & ~kept for (train, _), kept in zip(parts.values(), clean)], axis=0).sum():
         notes += (f"{corpus.name}: {removed} clips repeat another speaker's recording and are kept out of training.",)
@@ -175,14 +180,12 @@ def _in_order(folds: np.ndarray) -> list[str]:
 
 def _checked_column(corpus: Corpus, column: str) -> np.ndarray:
     """Each clip's split or fold, which is empty where its speaker is unknown."""
-    clips = corpus.clips
-    sides = clips[(clips[column] != "") & (clips["speaker"] != "")].groupby("speaker")[column].nunique()
-    if (sides > 1).any():
+    if not corpus.shares_speakers and (shared := shared_speakers(corpus, column)):
         raise InputError(
-            f"{corpus.name}: these speakers are in more than one {column}: {listing(sides.index[sides > 1])}. "
-            "Correct the column, or give --folds or --test-speakers instead"
+            f"{corpus.name}: these speakers are in more than one {column}: {listing(shared)}. Correct the column, or "
+            "give --folds or --test-speakers instead. To compare with published figures, give --allow-shared-speakers"
         )
-    return np.where(corpus.speakers == "", "", clips[column].to_numpy(str))
+    return np.where(corpus.speakers == "", "", corpus.clips[column].to_numpy(str))
 
 
 def _sides(speakers: np.ndarray, train: np.ndarray, test: np.ndarray) -> str:

@@ -13,9 +13,9 @@ import pandas as pd
 from serjax.corpora.columns import Wanted
 from serjax.corpora.corpus import Corpus
 from serjax.corpora.databases import is_database
-from serjax.corpora.layouts import Folder
+from serjax.corpora.folders import TABLE_SUFFIXES, Folder
 from serjax.corpora.load import read_corpus
-from serjax.corpora.patterns import apply_pattern
+from serjax.corpora.published.naming import find_naming
 from serjax.corpora.speakers import resolve_speakers
 from serjax.errors import InputError
 from serjax.features.extract import Dataset, clips_of
@@ -26,9 +26,6 @@ from serjax.files import PathLike
 Source = PathLike | Sequence[PathLike] | Corpus | Dataset
 Spans = list[tuple[float, float]]
 
-# Here any other file is a recording, whatever its suffix.
-_TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".arff", ".parquet", ".npz")
-
 
 def as_corpus(source: Any, wanted: Wanted, pattern: str | None = None, assume_speakers: str | None = None) -> Corpus:
     """Every recording that the sources name, in their order. A folder gives all its audio, whatever its layout."""
@@ -37,7 +34,8 @@ def as_corpus(source: Any, wanted: Wanted, pattern: str | None = None, assume_sp
     names = [os.fspath(source)] if isinstance(source, str | os.PathLike) else [os.fspath(name) for name in source]
     parts: list[Corpus | list[str]] = []
     for name in names:
-        if name.lower().endswith(_TABLES) or (is_database(name) and not os.path.isdir(name)):
+        # Any other file is a recording, whatever its suffix.
+        if name.lower().endswith(TABLE_SUFFIXES) or (is_database(name) and not os.path.isdir(name)):
             parts.append(read_corpus(name, None, None, wanted, None, ()))
             continue
         if not os.path.exists(name):
@@ -55,7 +53,7 @@ def as_corpus(source: Any, wanted: Wanted, pattern: str | None = None, assume_sp
     clips = pd.concat([corpus.clips for corpus in corpora], ignore_index=True)
     clips = clips.dropna(axis=1).assign(**{time: clips[time] for time in ("start", "end") if time in clips})
     corpus = replace(corpora[0], clips=clips.fillna({"start": 0.0}))
-    return resolve_speakers(apply_pattern(corpus, pattern) if pattern else corpus, assume_speakers)
+    return resolve_speakers(find_naming(pattern).apply(corpus) if pattern else corpus, assume_speakers)
 
 
 def in_windows(corpus: Corpus, window: float) -> Corpus:

@@ -32,7 +32,7 @@ _STYLE = {
 _WIDTH, _DPI, _LONGEST_LABEL = 80 / 25.4, 200, 18
 
 
-def render(chart: Chart, synthetic: bool = False) -> dict[str, bytes]:
+def render(chart: Chart, warning: str = "") -> dict[str, bytes]:
     """The contents of the chart's files, by suffix."""
     import matplotlib
     from matplotlib.figure import Figure
@@ -41,8 +41,8 @@ def render(chart: Chart, synthetic: bool = False) -> dict[str, bytes]:
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure(dpi=_DPI, layout="constrained")
         _KINDS[chart.kind](figure, chart.data)
-        if synthetic:
-            figure.supxlabel(f"{figure.get_supxlabel()}\nSYNTHETIC DATA".strip(), size=7, color="#B00020")
+        if warning:
+            figure.supxlabel(f"{figure.get_supxlabel()}\n{warning}".strip(), size=7, color="#B00020")
         files = {}
         for suffix, options in (
             ("png", {"pil_kwargs": {"compress_level": 3}}),

@@ -1,15 +1,17 @@
 """An inspection as the command line prints it."""
 
+import shlex
+
 import numpy as np
 import pandas as pd
 
 from serjax.corpora.corpus import is_role
-from serjax.errors import listing, printable
+from serjax.errors import listing, printable, shortened
 from serjax.features.inspection import Inspection
 from serjax.reports.text import format_table, paragraph
 from serjax.studies.layout import Table
 
-_MOST_SHOWN = 20
+_MOST_SHOWN, _PATHS_SHOWN = 20, 5
 
 
 def _speakers(clips: pd.DataFrame) -> int:
@@ -51,4 +53,32 @@ def format_inspection(found: Inspection) -> str:
         for kind, items in found.problems.items()
     ]
     notes = "\n".join(paragraph(note, "- ") for note in corpus.notes)
-    return printable("\n\n".join([*parts, *(problems or ["No problems found."]), notes]).rstrip())
+    return printable("\n\n".join([*parts, *(problems or ["No problems found."]), *_help(found), notes]).rstrip())
+
+
+def _help(found: Inspection) -> list[str]:
+    """For clips without speakers: some paths, and what a proposed pattern would give."""
+    if "speaker" in found.corpus.clips:
+        return []
+    files = found.corpus.clips["file"].drop_duplicates()
+    some = files.iloc[np.unique(np.linspace(0, len(files) - 1, _PATHS_SHOWN).astype(int))]
+    paths = "Some of its paths:\n" + "\n".join(f"  {shortened(file, 200)}" for file in some)
+    if found.proposal is None:
+        return [
+            paths,
+            paragraph(
+                "No part of the paths is clearly the speaker, or none the label. If you know where they "
+                "stand, give a pattern with the fields {speaker} and {label}."
+            ),
+        ]
+    pattern, corpus = found.proposal
+    named = {column: sorted(set(corpus.clips[column])) for column in ("speaker", "label") if column in corpus.clips}
+    gives = (
+        f"{len(own):,} {'speakers' if column == 'speaker' else 'classes'}: {listing(own, 12)}"
+        for column, own in named.items()
+    )
+    lines = [
+        "This pattern is not applied. Check it, and add it to your commands:",
+        f"  --pattern {shlex.quote(pattern)}",
+    ]
+    return [paths, "\n".join([*lines, *(paragraph(f"It gives {text}") for text in gives)])]

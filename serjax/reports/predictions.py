@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from serjax.corpora.cells import as_text, from_text
+from serjax.studies.caveats import tags_of
 from serjax.studies.measures.catalogue import measure_of
 from serjax.studies.results import Cell, Results
 
@@ -40,8 +41,7 @@ def _predictions(results: Results) -> pa.Table:
         columns[name] = text(values.categories, values.codes) if isinstance(values, pd.Categorical) else values
     for at, name in enumerate(results.measure.score_columns(results.classes)):
         columns[name] = np.concatenate([cell.scores[..., at].ravel() for cell in cells], dtype=np.float32)
-    if results.run["synthetic"]:
-        columns["data"] = text(["synthetic"], 0 * cell_of_row)
+    columns |= {name: text([tags], 0 * cell_of_row) for name, tags in tags_of(results.run).items()}
     return pa.table(columns)
 
 

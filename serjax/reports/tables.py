@@ -5,12 +5,11 @@ from dataclasses import replace
 import pandas as pd
 
 from serjax.studies.catalogue import study_named
+from serjax.studies.caveats import Caveat, caveats_of, titled
 from serjax.studies.compare import compare
 from serjax.studies.layout import Table, difference_cells, difference_columns
 from serjax.studies.measures.catalogue import measure_of
 from serjax.studies.results import Results
-
-SYNTHETIC = "SYNTHETIC DATA: these figures say nothing about real speech."
 
 
 def legend(results: Results) -> str:
@@ -27,11 +26,12 @@ def result_tables(results: Results) -> list[Table]:
     tables = study_named(results.study).tables(results)
     if results.run["claims"]:
         tables.append(difference_table(compare(results)))
-    return [marked(table) for table in tables] if results.run["synthetic"] else tables
+    return [marked(table, caveats_of(results.run)) for table in tables]
 
 
-def marked(table: Table) -> Table:
-    return replace(table, title=f"{table.title} (synthetic data)", footer="Synthetic data")
+def marked(table: Table, caveats: list[Caveat]) -> Table:
+    footer = "; ".join(caveat.phrase for caveat in caveats).capitalize()
+    return replace(table, title=titled(table.title, caveats), footer=footer or table.footer)
 
 
 def difference_table(differences: pd.DataFrame) -> Table:

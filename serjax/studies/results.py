@@ -11,6 +11,7 @@ import pandas as pd
 from serjax.core.scoring.metrics import confusion_matrix
 from serjax.errors import InputError, listing
 from serjax.learners.targets import Target
+from serjax.studies.caveats import tags_of
 from serjax.studies.intervals import FEWEST_SPEAKERS, Resamples
 from serjax.studies.measures.catalogue import measure_of
 from serjax.studies.measures.contract import Measure
@@ -147,7 +148,7 @@ class Results:
         rows += [dict(zip(self.key_names, keys)) | {"seeds": 0, "test_speakers": 0} for keys in self.withheld]
         figures = [main, f"{main}_sd", *others, f"{main}_low", f"{main}_high", *measure.blank]
         table = pd.DataFrame(rows, columns=[*self.key_names, *figures, "seeds", "test_speakers"])
-        return table.assign(data="synthetic") if self.run["synthetic"] else table
+        return table.assign(**tags_of(self.run))
 
     @property
     def notes(self) -> list[str]:

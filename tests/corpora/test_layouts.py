@@ -5,17 +5,7 @@ import pytest
 from serjax import InputError, load_corpus, with_dimension
 from serjax.corpora.dimensions import parse_label_map
 from serjax.corpora.several import load_corpora
-
-
-def tree(root, *files):
-    for file in files:
-        (root / file).parent.mkdir(parents=True, exist_ok=True)
-        (root / file).touch()
-    return root
-
-
-def rows(corpus):
-    return corpus.clips[["file", "speaker", "label"]].values.tolist()
+from tests.toys import rows, tree
 
 
 def test_the_real_corpora(corpora):

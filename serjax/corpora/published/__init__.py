@@ -1,0 +1,1 @@
+"""Published corpora, as their publishers lay them out."""
