@@ -32,13 +32,8 @@ _UNOPTIMISED = (
 def compiled_programs(request):
     """Each module's programs are released, as Linux limits a process's memory mappings and every kernel takes some."""
     import jax
-    from jax._src import compiler
 
     from serjax.engine import program
-
-    def with_older_generator(*arguments, usual=compiler.get_compile_options, **options):
-        overrides = {**(options.pop("env_options_overrides", None) or {}), "xla_cpu_use_fusion_emitters": False}
-        return usual(*arguments, env_options_overrides=overrides, **options)
 
     # Unoptimised features differ in their last digits from those of other processes, so they are cached apart.
     is_quick = request.node.nodeid.startswith(_UNOPTIMISED) and "test_processes" not in request.node.nodeid
@@ -46,9 +41,6 @@ def compiled_programs(request):
     with pytest.MonkeyPatch.context() as patch:
         if is_quick:
             patch.setenv("SERJAX_CACHE", str(Path(os.environ["SERJAX_CACHE"], "unoptimised")))
-            # The older code generator is quicker to compile, but other releases may not have it.
-            if jax.__version__.startswith("0.10."):
-                patch.setattr(compiler, "get_compile_options", with_older_generator)
             patch.setattr(program, "_QUICK_TO_COMPILE", {})
         yield
     jax.clear_caches()

@@ -26,7 +26,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except InputError as error:
         return _fail(error)
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, ImportError, SystemError) as error:
+        # A compiled library that is interrupted while it loads raises its own error instead.
+        if not any(isinstance(one, KeyboardInterrupt) for one in (error, error.__cause__, error.__context__)):
+            raise
         print("serjax: interrupted. Finished work is kept: run the command again to resume", file=sys.stderr)
         return _INTERRUPTED
     except OSError as error:

@@ -14,32 +14,35 @@ QUANTISED = "Quantised weights are not read: use a float32, float16 or bfloat16 
 # Who publishes a model that is named without its owner.
 _OWNERS = {"whisper": "openai", "wav2vec2": "facebook", "hubert": "facebook", "wavlm": "microsoft"}
 SHORT_NAME = re.compile(rf"({'|'.join(_OWNERS)})-[\w.-]+", re.IGNORECASE)
-_OPTIONS = re.compile(r"(?s)(.+?)(?:@([\w./-]+))?((?::(?:moments|speech|layers=[^:]*))*)")
+_OPTIONS = re.compile(r"(?s)(.+?)(?:@([\w./-]+))?((?::(?:moments|speech|bfloat16|layers=[^:]*))*)")
 _FORMS = (("model", "safetensors"), ("pytorch_model", "bin"))
 _WHISPER_SIZES = ("num_mel_bins", "d_model", "encoder_attention_heads", "encoder_layers", "encoder_ffn_dim")
 
 
 class EncoderName(NamedTuple):
-    """The parts of `SOURCE[@REVISION][:POOLING][:layers=FIRST-LAST]`."""
+    """The parts of `SOURCE[@REVISION][:POOLING][:layers=FIRST-LAST][:bfloat16]`."""
 
     source: str
     revision: str | None = None
     pooling: str = "moments"
     first: int = 0
     last: int | None = None
+    bfloat16: bool = False
 
     @staticmethod
     def of(name: str) -> "EncoderName":
         """
         >>> EncoderName.of("owner/model@v2:layers=1-4:speech")
-        EncoderName(source='owner/model', revision='v2', pooling='speech', first=1, last=4)
+        EncoderName(source='owner/model', revision='v2', pooling='speech', first=1, last=4, bfloat16=False)
         """
         if not (match := _OPTIONS.fullmatch(name)) or _is_folder(name):
             return EncoderName(name)
         whole = name.removesuffix(match[3])
         found = EncoderName(whole) if _is_folder(whole) else EncoderName(match[1], match[2])
         for option in match[3].split(":")[1:]:
-            if not option.startswith("layers="):
+            if option == "bfloat16":
+                found = found._replace(bfloat16=True)
+            elif not option.startswith("layers="):
                 found = found._replace(pooling=option)
             elif span := re.fullmatch(r"layers=(\d{1,4})(?:-(\d{1,4}))?", option):
                 found = found._replace(first=int(span[1]), last=int(span[2] or span[1]))
@@ -99,7 +102,11 @@ def find_checkpoint(name: EncoderName) -> Path:
 
 
 def _from_hub(repository: str, revision: str | None) -> Path:
-    import huggingface_hub
+    import huggingface_hub.constants
+
+    # Its HTTP library overflows on a timeout of months, which some mirrors set to mean none.
+    settings = huggingface_hub.constants
+    settings.HF_HUB_ETAG_TIMEOUT = min(settings.HF_HUB_ETAG_TIMEOUT, 24 * 3600)
 
     def cached(file: str) -> Any:
         return huggingface_hub.try_to_load_from_cache(repository, file, revision=revision)

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 
+import jax
 import numpy as np
 
 from serjax.core.signal.frames import RATE
@@ -16,7 +17,13 @@ LEAST_LIKENESS = 0.065
 _PIECE, _CONTEXT = 3000, 50
 _SHORTEST_PAUSE, _MARGIN, _SHORTEST_TURN = 25, 15, 5
 _BUCKETS = [256 * SPEECH_HOP, 768 * SPEECH_HOP, (_PIECE + 2 * _CONTEXT) * SPEECH_HOP]
-_BATCHER = Batcher(lambda _, waveform, length: speech_likeness(waveform, length), _BUCKETS, 2**19, together=1)
+
+
+def _likeness(_: None, waveform: jax.Array, length: jax.Array) -> jax.Array:
+    return speech_likeness(waveform, length)
+
+
+_BATCHER = Batcher(_likeness, _BUCKETS, 2**19, together=1)
 
 
 def likeness(signals: Sequence[np.ndarray]) -> list[np.ndarray]:
@@ -48,11 +55,11 @@ def find_turns(signal: np.ndarray, longest: float = 10.0) -> list[tuple[float, f
         longest: A turn of more seconds than this is cut where it is least like speech.
     """
     (found,) = likeness([signal])
-    voiced = np.flatnonzero(found > LEAST_LIKENESS)
+    voiced: np.ndarray = np.flatnonzero(found > LEAST_LIKENESS)
     runs = np.split(voiced, np.flatnonzero(np.diff(voiced) > _SHORTEST_PAUSE) + 1)
     runs = [run for run in runs if len(run) >= _SHORTEST_TURN]
     # The margins hold unvoiced sounds. Two turns share the pause between them.
-    limits = [0, *((before[-1] + after[0]) // 2 for before, after in itertools.pairwise(runs)), len(found)]
+    limits = [0, *(int(before[-1] + after[0]) // 2 for before, after in itertools.pairwise(runs)), len(found)]
     spans = [
         (max(run[0] - _MARGIN, low), min(run[-1] + _MARGIN, high)) for run, low, high in zip(runs, limits, limits[1:])
     ]

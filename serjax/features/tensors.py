@@ -17,7 +17,7 @@ from serjax.features.checkpoints import QUANTISED, weight_files
 
 # By safetensors' name, and by that of PyTorch's storage.
 _FLOATS = {"F64": "Double", "F32": "Float", "F16": "Half", "BF16": "BFloat16"}
-_DTYPES = dict(zip(_FLOATS.values(), (np.float64, np.float32, np.float16, jnp.bfloat16)))
+_DTYPES: dict[str, Any] = dict(zip(_FLOATS.values(), (np.float64, np.float32, np.float16, jnp.bfloat16)))
 DAMAGE = (safetensors.SafetensorError, zipfile.BadZipFile, pickle.UnpicklingError, EOFError, OSError)
 
 

@@ -7,18 +7,15 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import TypeVar
 
 import joblib
 
 from serjax.features.extractor import Clip
 
-Result = TypeVar("Result")
-
 _BYTES_WORTH_WORKERS = 20_000_000
 
 
-def in_processes(
+def in_processes[Result](
     work: Callable[[Sequence[Clip], int], Result], clips: Sequence[Clip], batch_size: int, fewest_clips: int
 ) -> Iterator[Result]:
     """Calls `work(batch, position of its first clip)` for each batch, and yields results as they finish.

@@ -87,4 +87,4 @@ def feature_groups(columns: Sequence[str]) -> dict[str, np.ndarray]:
     if 1 < len(distinct := dict.fromkeys(names.tolist())) <= _MOST_FEATURE_GROUPS:
         return {name: np.flatnonzero(names == name) for name in distinct}
     blocks = np.array_split(np.arange(len(columns)), min(_BLOCKS, len(columns)))
-    return {"..".join(dict.fromkeys((columns[block[0]], columns[block[-1]]))): block for block in blocks}
+    return {"..".join(dict.fromkeys(columns[int(at)] for at in block[[0, -1]])): block for block in blocks}

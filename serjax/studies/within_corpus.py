@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -21,8 +20,6 @@ from serjax.learners.targets import CATEGORY, Target
 from serjax.learners.training_data import labelled, labelled_data, usable
 from serjax.studies.results import Cell, Keys
 from serjax.studies.study import Findings, Fitter
-
-Key = TypeVar("Key")
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +81,7 @@ class Experiment:
         withheld = {(*keys, *part): erased[keys] for keys in erased for part in self.target.part_keys(self.outputs)}
         return replace(self.findings(cells), withheld=withheld)
 
-    def erased(self, pipelines: Mapping[Key, Pipeline]) -> dict[Key, str]:
+    def erased[Key](self, pipelines: Mapping[Key, Pipeline]) -> dict[Key, str]:
         """Those that must have no figure because they normalise speakers, with the reason."""
         by_speaker = [key for key, pipeline in pipelines.items() if pipeline.by_speaker]
         return dict.fromkeys(by_speaker, withheld_for(erasure)) if by_speaker and (erasure := self.erasure()) else {}

@@ -179,6 +179,14 @@ def test_ctrl_c_while_a_class_is_being_built_has_the_same_status(tmp_path):
     assert (done.returncode, done.stderr.splitlines()) == (130, [ANY])
 
 
+def test_ctrl_c_while_a_library_loads_has_the_same_status(serjax, monkeypatch):
+    def interrupted(_):
+        raise ImportError("initialization failed") from KeyboardInterrupt()
+
+    monkeypatch.setattr("serjax.cli.commands.cache", interrupted)
+    assert serjax("cache")[0] == 130
+
+
 def test_a_truncated_compiled_program_heals(empty_cache):
     environment = {name: value for name, value in os.environ.items() if not name.startswith("JAX_")}
     script = "import serjax; serjax.configure(); import jax; print(jax.jit(lambda x: 2 * x)(21))"

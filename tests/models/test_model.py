@@ -103,7 +103,6 @@ def test_the_default_model_holds_no_clips_features(model, manifest, tmp_path):
         "seconds",
         "times",
         "hashes",
-        "rounded",
     }
 
 

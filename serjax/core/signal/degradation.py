@@ -88,7 +88,9 @@ def telephone(waveform: Float[Array, " samples"], length: Count | None = None) -
     """
     times = np.arange(_BAND_TAPS) - _BAND_TAPS // 2
     low, high = (2 * hertz / RATE * np.sinc(2 * hertz / RATE * times) for hertz in (300, 3400))
-    return _inside(_filtered(_inside(waveform, length), (high - low) * np.blackman(_BAND_TAPS), -times[0]), length)
+    return _inside(
+        _filtered(_inside(waveform, length), (high - low) * np.blackman(_BAND_TAPS), _BAND_TAPS // 2), length
+    )
 
 
 def reverberate(
