@@ -68,7 +68,7 @@ def to_numbers(
         except ValueError:
             raise InputError(f"{place(at)}: the {role} is {cell!r}, which is not a number") from None
     if len(wrong := np.flatnonzero(np.isinf(numbers) | ((numbers < 0) & (not signed)))):
-        raise InputError(f"{place(wrong[0])}: the {role} cannot be {cells[wrong[0]]}")
+        raise InputError(f"{place(int(wrong[0]))}: the {role} cannot be {cells[wrong[0]]}")
     return numbers
 
 

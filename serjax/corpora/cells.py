@@ -39,7 +39,7 @@ def spell(column: Iterable[object]) -> list[str]:
     """A typed column as the text that a CSV file would hold."""
 
     def spelled(cell: object) -> str:
-        if isinstance(cell, float | np.floating) and cell.is_integer():
+        if isinstance(cell, float | np.floating) and float(cell).is_integer():
             return str(int(cell))
         if cell is None or cell is pd.NA or cell != cell:
             return ""

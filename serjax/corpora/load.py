@@ -105,7 +105,8 @@ def read_corpus(
     if not len(corpus):
         raise InputError(f"{source}: there are no clips")
     corpus = resolve_speakers(corpus, assume_speakers)
-    pattern = naming and pattern and (_absolute(pattern) if pattern.lower().endswith(".toml") else pattern)
+    pattern = pattern if naming else None
+    pattern = _absolute(pattern) if pattern and pattern.lower().endswith(".toml") else pattern
     labels = _absolute(labels) if labels and corpus.table is not None else labels
     options = {"labels": labels, "pattern": pattern, "assume_speakers": assume_speakers}
     choices = {"columns": dict(wanted.roles), "feature_columns": list(wanted.features), "ratings": list(wanted.ratings)}

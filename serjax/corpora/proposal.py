@@ -46,12 +46,12 @@ class _Part(NamedTuple):
     values: tuple[str, ...]
 
     @property
-    def count(self) -> int:
+    def distinct(self) -> int:
         return len(set(self.values))
 
     def divides(self, other: "_Part") -> bool:
         """Whether each of its values goes with one of the other's."""
-        return len(set(zip(self.values, other.values))) == self.count
+        return len(set(zip(self.values, other.values))) == self.distinct
 
 
 def propose_pattern(corpus: Corpus, pitches: np.ndarray) -> Proposal | None:
@@ -68,7 +68,7 @@ def propose_pattern(corpus: Corpus, pitches: np.ndarray) -> Proposal | None:
         return None
     if not emotions and "label" not in corpus.clips:
         return None
-    labels = emotions[0].values if emotions else corpus.labels
+    labels = emotions[0].values if emotions else tuple(corpus.labels)
     speaker = _speaker([part for part in parts if not any(map(is_emotion, set(part.values)))], labels, pitches)
     if speaker is None:
         return None
@@ -110,13 +110,13 @@ def _parts(level: int, names: tuple[str, ...], words: list[tuple[str, ...]]) -> 
     spans += [(first, first + 3) for at in marks for first in (at, at - 2) if 0 <= first <= len(words) - 3]
     for first, last in dict.fromkeys(spans):
         part = _Part(level, first, last, "", tuple(map("".join, zip(*words[first:last]))))
-        if 1 < part.count <= len(names) / _FEWEST_CLIPS_A_SPEAKER:
+        if 1 < part.distinct <= len(names) / _FEWEST_CLIPS_A_SPEAKER:
             yield part
         elif last == first + 1:
             for form in _STARTS:
                 if all(starts := [re.match(form, value) for value in part.values]):
                     start = part._replace(form=form, values=tuple(found[0] for found in starts if found))
-                    yield from [start] * (1 < start.count <= len(names) / _FEWEST_CLIPS_A_SPEAKER)
+                    yield from [start] * (1 < start.distinct <= len(names) / _FEWEST_CLIPS_A_SPEAKER)
 
 
 def _speaker(parts: Sequence[_Part], labels: Sequence[str], pitches: np.ndarray) -> _Part | None:
@@ -128,9 +128,9 @@ def _speaker(parts: Sequence[_Part], labels: Sequence[str], pitches: np.ndarray)
     candidates = [part for part in near if part in said] or near or said * (best < _ENOUGH)
     if not candidates:
         return None
-    found = min(candidates, key=lambda part: part.count)
+    found = min(candidates, key=lambda part: part.distinct)
     # Two groups may be the sexes, and a part that cuts across this one may be the speaker instead.
-    is_clear = (found.count > 2 or found in said) and all(part.divides(found) for part in candidates)
+    is_clear = (found.distinct > 2 or found in said) and all(part.divides(found) for part in candidates)
     return found if is_clear else None
 
 

@@ -52,7 +52,7 @@ def rating_of(corpus: Corpus, name: str) -> np.ndarray:
     if len(outside := np.flatnonzero((values < low) | (values > high))):
         scale = f"its scale of {low:g} to {high:g}" if scale_of(corpus, name) else "any scale"
         raise InputError(
-            f"{place(outside[0])}: the {name} is {values[outside[0]]:g}, outside {scale} "
+            f"{place(int(outside[0]))}: the {name} is {values[outside[0]]:g}, outside {scale} "
             f"({len(outside)} such clips). Leave the cell empty where there is no rating"
         )
     return values

@@ -87,8 +87,9 @@ def read_sheet(path: Path, wanted: Wanted) -> Sheet:
         raise InputError(f"{path}: there is a header but no rows")
     unusable = np.flatnonzero(~np.isfinite(sheet.values).all(axis=1))
     if len(unusable) and not sheet.flaw:
-        column = sheet.columns[np.argmin(np.isfinite(sheet.values[unusable[0]]))]
-        sheet.flaw = f"{sheet.place(unusable[0])}: {column!r} is not a finite number ({len(unusable)} such rows)"
+        first = int(unusable[0])
+        column = sheet.columns[np.argmin(np.isfinite(sheet.values[first]))]
+        sheet.flaw = f"{sheet.place(first)}: {column!r} is not a finite number ({len(unusable)} such rows)"
     return sheet
 
 

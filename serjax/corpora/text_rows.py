@@ -68,7 +68,7 @@ def open_rows(path: Path, wanted: Wanted) -> Iterator[TextRows]:
         probe, other_probe, lines = itertools.tee(text, 3)
         as_arff, as_json = is_arff(probe), is_json(itertools.islice(other_probe, _LINES_ABOVE_HEADER))
         del probe, other_probe
-        if as_json:
+        if as_json or path.suffix.lower() in (".json", ".jsonl"):
             yield TextRows(*read_json(path, "".join(lines)), "json")
         else:
             yield _arff(path, lines) if as_arff else _delimited(path, lines, wanted)

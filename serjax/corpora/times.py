@@ -61,10 +61,10 @@ def read_times(sheet: Sheet, wanted: Wanted, taken: list[int]) -> Times:
 def checked_times(start: np.ndarray, end: np.ndarray, place: Callable[[int], str]) -> dict[str, np.ndarray]:
     """Either both times or neither: a whole file starts at 0, and a missing end is NaN for the end of the file."""
     if len(lost := np.flatnonzero(np.isnan(start) & ~np.isnan(end))):
-        raise InputError(f"{place(lost[0])}: there is an end but no start. Write 0 for the beginning of the file")
+        raise InputError(f"{place(int(lost[0]))}: there is an end but no start. Write 0 for the beginning of the file")
     start = np.nan_to_num(start)
     if len(backwards := np.flatnonzero(end <= start)):
-        raise InputError(f"{place(backwards[0])}: the end is not after the start")
+        raise InputError(f"{place(int(backwards[0]))}: the end is not after the start")
     return {} if np.isnan(end).all() and not start.any() else {"start": start, "end": end}
 
 

@@ -232,3 +232,10 @@ def test_of_a_name_and_a_path_the_path_is_the_file(tmp_path):
 def test_a_class_can_be_renamed_to_another_spelling_and_joy_is_happiness(tmp_path):
     text = "file,label\na.wav,Angry\nb.wav,joy\nc.wav,happiness\n"
     assert load(tmp_path, text, merge={"Angry": "anger"}).labels.tolist() == ["anger", "happiness", "happiness"]
+
+
+@pytest.mark.parametrize("above", ["// by hand", "```json"])
+def test_a_line_above_the_json_is_named(tmp_path, above):
+    (tmp_path / "m.jsonl").write_text(f'{above}\n{{"wav": "a.wav", "emo": "anger"}}\n')
+    with pytest.raises(InputError, match="line 1: not valid JSON"):
+        load_corpus(tmp_path / "m.jsonl")

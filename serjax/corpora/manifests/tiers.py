@@ -101,6 +101,7 @@ def _elan(path: Path) -> tuple[Path, list[Tier]]:
     import pympi
 
     document = pympi.Eaf(str(path), suppress_version_warning=True)
+    media: dict[str, str]
     media = min(document.media_descriptors, key=lambda own: "audio" not in own.get("MIME_TYPE", ""), default={})
     urls = [unquote(media[key]).removeprefix("file://") for key in ("RELATIVE_MEDIA_URL", "MEDIA_URL") if key in media]
     places = [path.parent / name for url in urls for name in (url, os.path.basename(url))]

@@ -34,7 +34,7 @@ def meld(sheet: Sheet, wanted: Wanted, labels: str | None) -> Corpus | None:
     clips = [file for file in Folder.scan(root).media if re.search(r"(^|/)dia\d+_utt\d+\.\w+$", file)]
     folders = {os.path.dirname(file) for file in clips}
     own = sorted(folder for folder in folders if split_named_in(folder) == split) or sorted(
-        folders - set(filter(split_named_in, folders))
+        folder for folder in folders if not split_named_in(folder)
     )
     if len(own) != 1:
         raise InputError(
