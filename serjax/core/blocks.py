@@ -5,22 +5,21 @@ An accelerator takes the matrix whole. A CPU takes pieces that stay in its cache
 
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PyTree
 
 from serjax.core.arrays import Count, rows_where, take
 from serjax.core.parallel import map_leading
 
-Carry = TypeVar("Carry")
-
 _VALUES_IN_CACHE, _MOST_VALUES = 2**18, 2**22
+_VALUES_ON_ACCELERATOR = 2**29
 _FEWEST, _MOST = 32, 256
 
 
-def fold_rows(step: Callable[..., Carry], start: Carry, mask: Bool[Array, " rows"], *arrays: Array) -> Carry:
+def fold_rows[Carry](step: Callable[..., Carry], start: Carry, mask: Bool[Array, " rows"], *arrays: Array) -> Carry:
     """`step(start, mask, *arrays)`, for a step that adds the unmasked rows to its carry. A CPU skips the others."""
 
     def in_blocks() -> Carry:
@@ -59,7 +58,27 @@ def map_models(function: Callable[[PyTree, PyTree], PyTree], shared: PyTree, map
     return jax.lax.platform_dependent(shared, mapped, cpu=partial(together, chunk=1), default=together)
 
 
-def fold_blocks(
+def map_in_batches(function: Callable[[Array], PyTree], items: Array | np.ndarray, values: int) -> PyTree:
+    """`vmap`, for items that each hold this many values: as many at once as suit a CPU's cache, or an accelerator."""
+
+    def by(most_values: int) -> PyTree:
+        batches = -(-len(items) // max(most_values // values, 1))
+        size = -(-len(items) // batches)
+        if size == 1:
+            return jax.lax.map(function, items)
+        padded = jnp.resize(items, (batches, size, *items.shape[1:]))
+        found = jax.lax.map(jax.vmap(function), padded)
+        return jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:])[: len(items)], found)
+
+    return jax.lax.platform_dependent(cpu=partial(by, _VALUES_IN_CACHE), default=partial(by, _VALUES_ON_ACCELERATOR))
+
+
+def dense_or_stepwise[Result](dense: Callable[[], Result], stepwise: Callable[[], Result]) -> Result:
+    """One result by two methods: a few large steps, or for a CPU many small ones that add up to far less arithmetic."""
+    return jax.lax.platform_dependent(cpu=stepwise, default=dense)
+
+
+def fold_blocks[Carry](
     step: Callable[[Carry, Int[Array, " block"], Bool[Array, " block"]], Carry],
     start: Carry,
     rows: Int[Array, " capacity"],

@@ -9,8 +9,6 @@ from serjax.core.models.svm import SVMInfo, SVMState, fit_svm, svm_scores
 from serjax.core.resampling.weights import inverse_frequency_weights, upsampling_weights
 from serjax.learners.contract import Learner, static
 
-_MOST_ROWS_FOR_GRAM, _MOST_CLIPS_A_FEATURE = 4096, 2
-
 
 class LinearSVM(Learner):
     """The class-balanced linear SVM. The defaults are those of the first paper's stacker.
@@ -19,7 +17,7 @@ class LinearSVM(Learner):
         c: The complexity constant.
         unit_range: Scale features to a range of 1 on the training clips, as Weka does.
         upsample: Weight every class up to the largest, as copying clips would, rather than to a mean weight of 1.
-        pair_clips: Room for the clips of two classes, which `plan` sets where a Gram matrix is the faster way.
+        pair_clips: Room for the clips of two classes, which `plan` sets.
     """
 
     random: ClassVar[bool] = False
@@ -34,10 +32,10 @@ class LinearSVM(Learner):
         return not self.unit_range
 
     def plan(self, data: Data) -> Self:
-        (rows, features), two_largest = data.x.shape, sum(sorted(data.counts.tolist())[-2:])
-        is_few = rows <= _MOST_ROWS_FOR_GRAM and two_largest <= _MOST_CLIPS_A_FEATURE * features
-        # Rounded up, so that folds share a program.
-        return self.replace(pair_clips=min(256 * -(-two_largest // 256), rows) if is_few else None)
+        two_largest = sum(sorted(data.counts.tolist())[-2:])
+        # Rounded up to a quarter of a power of two, so that folds share a program.
+        step = max(2 ** (two_largest.bit_length() - 3), 16)
+        return self.replace(pair_clips=min(step * -(-two_largest // step), len(data.x)))
 
     def fit(self, key: PRNGKeyArray, data: Data) -> tuple[SVMState, SVMInfo]:
         weights = (upsampling_weights if self.upsample else inverse_frequency_weights)(data.counts)

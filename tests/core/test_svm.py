@@ -1,3 +1,5 @@
+from functools import partial
+
 import jax
 import numpy as np
 import pytest
@@ -6,6 +8,7 @@ from sklearn.svm import SVC
 
 from experiments.benchmarks.peers import weka
 from serjax import fit_svm, inverse_frequency_weights, svm_margins, svm_scores, upsampling_weights
+from serjax.core.models import svm
 from tests.toys import blobs
 
 fit = jax.jit(fit_svm, static_argnames=("unit_range", "pair_clips"))
@@ -13,10 +16,20 @@ fit = jax.jit(fit_svm, static_argnames=("unit_range", "pair_clips"))
 
 @pytest.mark.parametrize(
     ("features", "spread", "pair_clips"),
-    [(3, 1.0, None), (40, 0.3, None), (1200, 0.1, None), (90, 0.3, 180)],
-    ids=["newton", "newton-wider", "dual", "gram"],
+    [(3, 1.0, None), (40, 0.3, None), (1200, 0.1, None), (190, 0.3, 180), (90, 0.3, 180)],
+    ids=["features", "more-features", "clips", "own-clips", "own-rows"],
 )
 def test_margins_agree_with_libsvm(features, spread, pair_clips):
+    assert_agrees_with_libsvm(fit, features, spread, pair_clips)
+
+
+def test_a_cpus_coordinate_descent_agrees_with_libsvm(monkeypatch):
+    monkeypatch.setattr(svm, "_LARGEST_FACTORISED_ON_CPU", 0)
+    monkeypatch.setattr(svm, "dense_or_stepwise", lambda dense, stepwise: stepwise())
+    assert_agrees_with_libsvm(jax.jit(partial(fit_svm), static_argnames="pair_clips"), 1200, 0.1, None)
+
+
+def assert_agrees_with_libsvm(fit, features, spread, pair_clips):
     for seed, c in enumerate([0.001, 0.05, 1.0, 10.0]):
         data, test = blobs((120, 50, 30), features, seed, spread), blobs((40, 40, 40), features, 9, spread).x
         state, info = fit(

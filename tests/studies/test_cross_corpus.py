@@ -53,7 +53,7 @@ def test_no_model_is_fitted_twice(monkeypatch, count, fits):
     batches, real = [], runner.compile_jobs
     monkeypatch.setattr(runner, "compile_jobs", lambda jobs, *rest: batches.append(len(jobs)) or real(jobs, *rest))
     cross_corpus_study(CORPORA[:count], seeds=3, **SVM_ONLY)
-    assert batches == [fits]
+    assert sum(batches) == fits
 
 
 def test_ransac_wins_back_ua_when_a_fifth_of_the_training_labels_are_flipped():

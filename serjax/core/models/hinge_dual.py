@@ -1,4 +1,4 @@
-"""The SVM's solver for many features: dual coordinate descent (Hsieh et al. 2008), with no Gram matrix."""
+"""A CPU's SVM solver where both clips and features are many: dual coordinate descent (Hsieh et al. 2008)."""
 
 from functools import partial
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from jaxtyping import Array
 
 from serjax.core.arrays import Scalar, matmul, rows_where, set_rows, take
 from serjax.core.blocks import fold_blocks
-from serjax.core.models.hinge_primal import Plane
+from serjax.core.models.hinge_newton import Plane
 from serjax.core.normalization.scaling import Scaling
 from serjax.core.shuffling import shuffled
 
@@ -24,6 +24,7 @@ class _State(NamedTuple):
     alphas: Array
     slack: Array
     rounds: Array
+    blocks: Array
 
 
 def solve_dual(x: Array, scaling: Scaling, signs: Array, costs: Array, tolerance: Scalar) -> Plane:
@@ -63,6 +64,7 @@ def solve_dual(x: Array, scaling: Scaling, signs: Array, costs: Array, tolerance
             weights=state.weights + matmul(change * y, points),
             bias=state.bias + tie * (change * y).sum(),
             alphas=set_rows(state.alphas, block, real, jnp.where(change == high, take(costs, block), before + change)),
+            blocks=state.blocks + 1,
         )
         return state, set_rows(grams, block, real, gram)
 
@@ -72,7 +74,8 @@ def solve_dual(x: Array, scaling: Scaling, signs: Array, costs: Array, tolerance
             return set_rows(slack, block, real, 1 - take(signs, block) * margins)
 
         chosen, size = rows_where(which)
-        return state._replace(slack=fold_blocks(measure, state.slack, chosen, size, _BLOCK))
+        slack = fold_blocks(measure, state.slack, chosen, size, _BLOCK)
+        return state._replace(slack=slack, blocks=state.blocks - (-size // _BLOCK))
 
     def one_round(state: _State) -> _State:
         # Most clips settle at a bound early. Only those near the margin are swept, and all are checked at the end.
@@ -99,8 +102,8 @@ def solve_dual(x: Array, scaling: Scaling, signs: Array, costs: Array, tolerance
         state = remeasured(state, used & ~near & (residual(state) <= tolerance))
         return state._replace(rounds=state.rounds + 1)
 
-    start = _State(0 * scaling.centre, 0 * tie, 0 * costs, used.astype(costs.dtype), jnp.array(0))
+    start = _State(0 * scaling.centre, 0 * tie, 0 * costs, used.astype(costs.dtype), jnp.array(0), jnp.array(0))
     end = jax.lax.while_loop(
         lambda state: (residual(state) > tolerance) & (state.rounds < _MOST_ROUNDS), one_round, start
     )
-    return Plane(end.weights, end.bias, residual(end) <= tolerance, end.rounds)
+    return Plane(end.weights, end.bias, residual(end) <= tolerance, end.blocks)

@@ -72,8 +72,9 @@ def gram_matrix(
         gram = jax.lax.dynamic_update_slice(gram, block, (corner[0], corner[1]))
         return jax.lax.dynamic_update_slice(gram, block.T, (corner[1], corner[0])), None
 
+    kind = jax.eval_shape(kernel, points[:1], points[:1]).dtype
     corners = size * np.transpose(np.triu_indices(count))
-    return jax.lax.scan(fill, jnp.zeros((len(points),) * 2, jnp.float32), jnp.asarray(corners))[0]
+    return jax.lax.scan(fill, jnp.zeros((len(points),) * 2, kind), jnp.asarray(corners))[0]
 
 
 def kernel_product(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Int
 
 from serjax.core.arrays import matmul, ratio
 
@@ -28,10 +28,10 @@ def solve_weighted(
     weights: Float[Array, "clips models #outputs"],
     targets: Float[Array, "clips models outputs"],
     penalties: Float[Array, " penalties"],
-) -> tuple[Float[Array, "clips models penalties outputs"], Bool[Array, ""]]:
+) -> tuple[Float[Array, "clips models penalties outputs"], Bool[Array, ""], Int[Array, ""]]:
     """The coefficients `a` that minimise `sum(weights * (gram @ a - targets)^2) + penalty * a @ gram @ a`.
 
-    One matrix product a step serves all the problems. Also returns whether all converged.
+    One matrix product a step serves all the problems. Also returns whether all converged, and the steps taken.
     """
     clips, models, groups = weights.shape
     weights, targets = weights.reshape(clips, -1), targets.reshape(clips, models * groups, 1, -1)
@@ -59,7 +59,7 @@ def solve_weighted(
         _State(0 * start, start, 0 * start, 0 * goal, jnp.array(0)),
     )
     solution = (root * end.solution).reshape(clips, models, groups, len(penalties), -1).swapaxes(2, 3)
-    return solution.reshape(clips, models, len(penalties), -1), ~unsolved(end.residual).any()
+    return solution.reshape(clips, models, len(penalties), -1), ~unsolved(end.residual).any(), end.steps
 
 
 def _apply(matrix: Array, columns: Array) -> Array:

@@ -7,7 +7,7 @@ and never recovers. Both are reproduced here in logarithms, unless `weka_arithme
 
 import math
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple
 
 import chex
@@ -17,7 +17,7 @@ from jax.scipy.special import log_ndtr
 from jaxtyping import Array, Float, Int
 
 from serjax.core.arrays import matmul
-from serjax.core.blocks import fold_rows
+from serjax.core.blocks import dense_or_stepwise, fold_rows
 from serjax.core.data import Data
 from serjax.core.normalization.equalisation import fit_cshe
 from serjax.core.normalization.scaling import column_ranges
@@ -97,24 +97,64 @@ def naive_bayes_log_probs(
     [0, 0, 1, 1]
     """
     chex.assert_rank(x, 2)
-    # The loop reads one feature at a time, which is faster from a row than from a column.
-    bins = jnp.rint(x / state.step).T
-    half_widths = 0.5 / state.deviations[..., None]
+    bins = jnp.rint(x / state.step).T[:, None]
+    features = _Features(bins, state.means[..., None], 0.5 / state.deviations[..., None], weka_arithmetic)
+    start = jnp.tile(state.log_priors[:, None], len(x)).astype(bins.dtype)
+    totals = dense_or_stepwise(partial(_product, start, features), partial(_product_in_turn, start, features))
+    return jax.nn.log_softmax(totals, axis=0).T
 
-    def multiply(totals: Array, feature: tuple[Array, Array, Array, Array]) -> tuple[Array, None]:
-        bins, means, half_width, narrow = feature
+
+class _Features(NamedTuple):
+    bins: Float[Array, "*features 1 clips"]
+    means: Float[Array, "*features classes 1"]
+    half_widths: Float[Array, "*features classes 1"]
+    weka_arithmetic: bool
+
+    def log_masses(self, bin_mass: Callable[[Array, Array], tuple[Array, Array]]) -> Array:
+        z = jnp.clip((self.bins - self.means) * (2 * self.half_widths), -25, 25)
+        log_mass, cancelled = bin_mass(z, self.half_widths)
+        return jnp.maximum(jnp.where(cancelled & self.weka_arithmetic, _LOG_FLOOR, log_mass), _LOG_FLOOR)
+
+    @property
+    def are_narrow(self) -> Array:
+        return (self.half_widths < _NARROW_BIN).all(axis=(-2, -1))
+
+
+def _product(start: Float[Array, "classes clips"], features: _Features) -> Array:
+    """All features at once. Weka scales the products up whenever the largest falls below its floor."""
+    narrow, wide = map(features.log_masses, (_narrow_bin, _wide_bin))
+    masses = jnp.where(features.are_narrow[:, None, None], narrow, wide)
+    totals = start + (masses - masses.max(axis=1, keepdims=True)).sum(axis=0)
+    if not features.weka_arithmetic:
+        return totals
+    running, count = start + masses.cumsum(axis=0), len(masses)
+    steps = jnp.arange(count)[:, None, None]
+
+    def revised(guesses: tuple[Array, Array]) -> tuple[Array, Array]:
+        """When each class underflows. It then leads no more, which moves the later ones, so it takes a few passes."""
+        lead = jnp.where(steps < guesses[0], running, -jnp.inf).max(axis=1, keepdims=True)
+        scaled = jnp.pad(jnp.floor(lead / _LOG_FLOOR)[:-1], ((1, 0), (0, 0), (0, 0))) * _LOG_FLOOR
+        return jnp.where(running - scaled < _LOG_UNDERFLOW, steps, count).min(axis=0), guesses[0]
+
+    never = jnp.full(start.shape, count, steps.dtype)
+    lost_at, _ = jax.lax.while_loop(lambda guesses: (guesses[0] != guesses[1]).any(), revised, (never, 0 * never))
+    return jnp.where(lost_at < count, -jnp.inf, totals)
+
+
+def _product_in_turn(start: Float[Array, "classes clips"], features: _Features) -> Array:
+    """The same a feature at a time, as Weka goes. Most features then skip the costly formula for wide bins."""
+
+    def multiply(totals: Array, arrays: tuple[Array, Array, Array, Array]) -> tuple[Array, None]:
+        feature = _Features(*arrays[:3], features.weka_arithmetic)
 
         def by(bin_mass: Callable[[Array, Array], tuple[Array, Array]]) -> Array:
-            log_mass, cancelled = bin_mass(jnp.clip((bins - means) * (2 * half_width), -25, 25), half_width)
-            product = totals + jnp.maximum(jnp.where(cancelled & weka_arithmetic, _LOG_FLOOR, log_mass), _LOG_FLOOR)
-            return jnp.where((product < _LOG_UNDERFLOW) & weka_arithmetic, -jnp.inf, product)
+            product = totals + feature.log_masses(bin_mass)
+            return jnp.where((product < _LOG_UNDERFLOW) & feature.weka_arithmetic, -jnp.inf, product)
 
-        totals = jax.lax.cond(narrow, lambda: by(_narrow_bin), lambda: by(_wide_bin))
+        totals = jax.lax.cond(arrays[3], partial(by, _narrow_bin), partial(by, _wide_bin))
         return totals - _LOG_FLOOR * (reduce(jnp.maximum, totals) < _LOG_FLOOR), None
 
-    start = jnp.tile(state.log_priors[:, None], len(x)).astype(bins.dtype)
-    features = bins, state.means[..., None], half_widths, (half_widths < _NARROW_BIN).all(axis=(1, 2))
-    return jax.nn.log_softmax(jax.lax.scan(multiply, start, features)[0], axis=0).T
+    return jax.lax.scan(multiply, start, (*features[:3], features.are_narrow))[0]
 
 
 def _narrow_bin(z: Array, half_width: Array) -> tuple[Array, Array]:

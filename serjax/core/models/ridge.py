@@ -50,11 +50,15 @@ def state_of(fit: Folded, coefficients: Array, gamma: Scalar, present: Array) ->
 
 
 class RidgeInfo(NamedTuple):
-    """The chosen penalty, and each candidate's balanced log-loss on held-out speakers (zeros without validation)."""
+    """The chosen penalty, and each candidate's balanced log-loss on held-out speakers (zeros without validation).
+
+    `iterations` counts the solver's steps over all inner folds and parts.
+    """
 
     penalty: Float[Array, ""]
     losses: Float[Array, " penalties"]
     converged: Bool[Array, ""]
+    iterations: Int[Array, ""]
 
 
 def balanced_mass(data: Data) -> Float[Array, "clips classes"]:
@@ -125,7 +129,7 @@ def fit_ridge(
         best = jnp.where(witnesses < FEWEST_WITNESSES, middle, losses.argmin())
         coefficients = matmul(fit.coefficients[:, best], matrices[best])
     state = state_of(fit, coefficients, gamma, data.mass.sum(axis=0) > 0)
-    return state, RidgeInfo(penalties[best], losses, fit.converged)
+    return state, RidgeInfo(penalties[best], losses, fit.converged, fit.iterations)
 
 
 def _one_hot_labels(data: Data) -> Float[Array, "clips classes"]:

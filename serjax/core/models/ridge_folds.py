@@ -87,6 +87,7 @@ class Folded(NamedTuple):
     mixtures: Float[Array, "m rank"] | None
     coefficients: Float[Array, "clips penalties outputs"]
     converged: Bool[Array, ""]
+    iterations: Int[Array, ""]
 
 
 def at_home(data: Data) -> Data:
@@ -115,12 +116,22 @@ def fit_folds(
     def fit_row(carry: tuple[_Fit, Array], numbers: Array) -> tuple[tuple[_Fit, Array], None]:
         held_out = fold[:, None] == numbers
         fit = fit_without(held_out)
+        fit = fit._replace(iterations=carry[0].iterations + fit.iterations)
         return (fit, _with_scores(carry[1], fit, held_out, gamma) if rounds else carry[1]), None
 
     blank = jax.tree.map(jnp.zeros_like, fit_without.eval_shape(fold[:, None] == layout.schedule[0]))
     (fit, scores), _ = jax.lax.scan(fit_row, (blank, blank.coefficients[:, -1]), jnp.asarray(layout.schedule))
     return Folded(
-        data, speakers, fold, scores, fit.space, fit.support, fit.mixtures, fit.coefficients[:, -1], fit.converged
+        data,
+        speakers,
+        fold,
+        scores,
+        fit.space,
+        fit.support,
+        fit.mixtures,
+        fit.coefficients[:, -1],
+        fit.converged,
+        fit.iterations,
     )
 
 
@@ -133,6 +144,7 @@ class _Fit(NamedTuple):
     coefficients: Float[Array, "clips models penalties outputs"]
     fitted: Float[Array, "clips models penalties outputs"] | None
     converged: Bool[Array, ""]
+    iterations: Int[Array, ""]
 
 
 def _dealt(key: PRNGKeyArray, data: Data, parts: int, capacity: int) -> Data:
@@ -165,19 +177,27 @@ def _fit(data: Data, problem: Problem, seen: Array, layout: RidgeLayout, penalti
     sharing = parts ** (jnp.linspace(-1, 0, len(penalties)) if len(penalties) > 1 else jnp.array([-0.5]))
     corpora = None if data.foreign is None or data.corpora is None else data.corpora[:, None]
 
-    def solve(part: tuple[Array, Array, Array, Array | None]) -> tuple[Array, Array | None, Array]:
+    def solve(part: tuple[Array, Array, Array, Array | None]) -> tuple[Array, Array | None, Array, Array]:
         gram, (weights, targets) = gram_of(part[0]), (array.astype(jnp.float32) for array in part[1:3])
         if part[3] is not None:
             gram *= jnp.where(part[3] == part[3].T, 1, _ACROSS_CORPORA).astype(gram.dtype)
-        solution, converged = solve_weighted(gram, weights, targets, (penalties * sharing).astype(jnp.float32))
-        return solution, jnp.tensordot(gram, solution, 1, precision="highest") if parts == 1 else None, converged
+        solution, converged, steps = solve_weighted(gram, weights, targets, (penalties * sharing).astype(jnp.float32))
+        return solution, jnp.tensordot(gram, solution, 1, precision="highest") if parts == 1 else None, converged, steps
 
     in_parts = jax.tree.map(lambda a: a.reshape(parts, -1, *a.shape[1:]), (support, *problem[1:], corpora))
-    solutions, fitted, converged = jax.lax.map(solve, in_parts)
+    solutions, fitted, converged, steps = jax.lax.map(solve, in_parts)
     coefficients = solutions.reshape(len(support), *solutions.shape[2:]) / parts
     if data.foreign is not None:
         coefficients *= jnp.where(data.foreign, _ACROSS_CORPORA, 1).astype(jnp.float32)[:, None, None, None]
-    return _Fit(problem.space, support, mixtures, coefficients, None if fitted is None else fitted[0], converged.all())
+    return _Fit(
+        problem.space,
+        support,
+        mixtures,
+        coefficients,
+        None if fitted is None else fitted[0],
+        converged.all(),
+        steps.sum(),
+    )
 
 
 def _with_scores(scores: Array, fit: _Fit, held_out: Bool[Array, "clips models"], gamma: Scalar) -> Array:

@@ -76,7 +76,9 @@ def fit_ridge_regression(
         jnp.take_along_axis(found, best[None, None], axis=1)[:, 0] for found in (fit.coefficients, fit.held_out_scores)
     )
     ridge = state_of(fit, coefficients * stretch(scores, judged), gamma, jnp.ones(len(best), bool))
-    return RegressionState(ridge, spread_of(at_home(fit.data))), RidgeInfo(penalties[best], losses, fit.converged)
+    return RegressionState(ridge, spread_of(at_home(fit.data))), RidgeInfo(
+        penalties[best], losses, fit.converged, fit.iterations
+    )
 
 
 def _zscores(data: Data) -> tuple[Float[Array, "clips ratings"], Bool[Array, "clips ratings"]]:

@@ -1,5 +1,6 @@
 """The weighted linear SVM: hinge loss, an unpenalised bias, one class against one."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import chex
@@ -8,15 +9,17 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from serjax.core.arrays import Scalar, matmul, ratio
+from serjax.core.arrays import Scalar, matmul, ratio, rows_where, take
+from serjax.core.blocks import dense_or_stepwise, map_in_batches
 from serjax.core.data import Data
 from serjax.core.models.hinge_dual import solve_dual
-from serjax.core.models.hinge_gram import solve_gram
-from serjax.core.models.hinge_primal import solve_primal
+from serjax.core.models.hinge_newton import Plane, solve_clips, solve_features
+from serjax.core.models.kernel import gram_matrix
 from serjax.core.normalization.scaling import Scaling, column_ranges
 
-# Newton's method factorises a features x features matrix at every step.
-_MOST_FEATURES_FOR_NEWTON = 1000
+_LARGEST_FACTORISED_ON_CPU = 1280
+# The signs and the costs of the clips for a pair of classes. A clip of another class costs nothing.
+Problem = Callable[[Array], tuple[Array, Array]]
 
 
 class SVMState(NamedTuple):
@@ -29,6 +32,8 @@ class SVMState(NamedTuple):
 
 
 class SVMInfo(NamedTuple):
+    """`iterations` counts each pair's steps of a loop whose length depends on the data."""
+
     converged: Bool[Array, " pairs"]
     iterations: Int[Array, " pairs"]
 
@@ -50,8 +55,8 @@ def fit_svm(
         c: The complexity constant.
         unit_range: Scale each feature to a range of 1 on the training clips, as Weka's SMO does.
         tolerance: How far a margin may violate the optimality conditions, as in LIBSVM and Weka.
-        pair_clips: The most clips that any two classes have. If it is given, all pairs are solved at once from the
-            Gram matrix, which is faster where clips are few. It is static.
+        pair_clips: The most clips that any two classes have, so that each pair is solved on its own rows alone. A pair
+            with more gets NaN. It is static.
 
     Returns:
         The state for `svm_scores`, and whether each pair converged, in how many steps.
@@ -64,9 +69,8 @@ def fit_svm(
     """
     chex.assert_rank([data.x, class_weights], [2, 1])
     low, high, mean = column_ranges(data.x, data.mask)
-    # The bias is free, so centring changes no answer. It makes both solvers converge sooner.
+    # The bias is free, so centring changes no answer. It makes the solvers converge sooner.
     scaling = Scaling(mean, ratio(1, high - low) if unit_range else 1.0 * (high > low))
-    solve = solve_primal if data.x.shape[1] <= _MOST_FEATURES_FOR_NEWTON else solve_dual
     labels, present = data.labels, data.counts > 0
     costs = c * jnp.asarray(class_weights)[labels] * data.mask
 
@@ -75,15 +79,38 @@ def fit_svm(
         return jnp.where(labels == pair[1], 1.0, -1.0), costs * involved
 
     pairs = np.transpose(np.triu_indices(data.classes, 1))
-    if pair_clips is None:
-        planes = jax.lax.map(lambda pair: solve(data.x, scaling, *problem(pair), tolerance), pairs)
-    else:
-        points = jnp.where(data.mask[:, None], scaling(data.x), 0)
-        gram = matmul(points, points.T)
-        planes = jax.vmap(lambda pair: solve_gram(gram, *problem(pair), pair_clips, tolerance))(pairs)
-        planes = planes._replace(weights=matmul(planes.weights, points))
-    weights, biases, converged, iterations = planes
+    capacity = min(pair_clips or len(labels), len(labels))
+
+    def by_newton() -> Plane:
+        return _by_newton(jnp.where(data.mask[:, None], scaling(data.x), 0), problem, pairs, capacity, tolerance)
+
+    def by_coordinates() -> Plane:
+        return jax.lax.map(lambda pair: solve_dual(data.x, scaling, *problem(pair), tolerance), pairs)
+
+    is_small = min(capacity, data.x.shape[1]) <= _LARGEST_FACTORISED_ON_CPU
+    weights, biases, converged, iterations = by_newton() if is_small else dense_or_stepwise(by_newton, by_coordinates)
     return SVMState(scaling, weights, biases, present), SVMInfo(converged, iterations)
+
+
+def _by_newton(points: Array, problem: Problem, pairs: np.ndarray, capacity: int, tolerance: Scalar) -> Plane:
+    """All pairs as one batch, each on its own rows. Where those are fewer than the features, by their products."""
+    is_wide = capacity < points.shape[1]
+    gram = gram_matrix(points, lambda a, b: matmul(a, b.T)) if is_wide else points
+
+    def solve(pair: Array) -> Plane:
+        signs, costs = problem(pair)
+        rows, count = rows_where(costs > 0)
+        rows = rows[:capacity]
+        own = take(signs, rows), take(costs, rows) * (jnp.arange(capacity) < count), tolerance
+        if is_wide:
+            plane = solve_clips(take(take(gram, rows).T, rows), *own)
+            plane = plane._replace(weights=jnp.zeros(len(points), points.dtype).at[rows].add(plane.weights))
+        else:
+            plane = solve_features(take(points, rows), *own)
+        return plane._replace(bias=jnp.where(count > capacity, jnp.nan, plane.bias))
+
+    planes = map_in_batches(solve, pairs, capacity * (len(points) if is_wide else points.shape[1]))
+    return planes._replace(weights=matmul(planes.weights, points)) if is_wide else planes
 
 
 def svm_margins(state: SVMState, x: Float[Array, "clips features"]) -> Float[Array, "clips pairs"]:

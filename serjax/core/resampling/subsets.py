@@ -126,17 +126,10 @@ def balanced_subsets(
     majority = data.mask & (data.labels == counts.argmax())
     cluster_key, own_key, top_up_key, rest_key = jax.random.split(key, 4)
 
-    def drawn_from_clusters() -> Array:
-        assignment = kmeans(cluster_key, data.x, members, majority).assignment
-        return jnp.where(_places(own_key, assignment, members, 0)[0] < size, assignment, -1)
-
-    def no_clusters() -> Array:
-        return jnp.full(len(majority), -1)
-
-    if isinstance(cluster, bool):
-        owner = drawn_from_clusters() if cluster else no_clusters()
-    else:
-        owner = jax.lax.cond(cluster, drawn_from_clusters, no_clusters)
+    owner = jnp.full(len(majority), -1)
+    if cluster is not False:  # A traced flag masks the clips. Under `vmap`, a `cond` would cluster them all.
+        assignment = kmeans(cluster_key, data.x, members, majority & cluster).assignment
+        owner = jnp.where(_places(own_key, assignment, members, 0)[0] < size, assignment, -1)
 
     def next_member(used: Array, member: Array) -> tuple[Array, Array]:
         own = owner == member
