@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import psutil
 
 Table = list[list[object]]
 
@@ -38,6 +37,8 @@ class Run(NamedTuple):
 
 def process(*arguments: object, deadline: float = np.inf, **environment: str) -> Run:
     """Runs Python with these arguments. Memory is the peak sum of resident sizes over the process and its children."""
+    import psutil
+
     # Some machines hold OpenBLAS to an old kernel, which would slow the peers.
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(("OPENBLAS_", "JAX_"))}
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
@@ -79,13 +80,15 @@ def ratio(theirs: Run, ours: Run) -> str:
     return f"{'' if theirs.finished else 'over '}{theirs.seconds / ours.seconds:.1f}x"
 
 
-def fau_aibo_like(clips: int, speakers: int, seed: int = 0) -> dict[str, np.ndarray]:
-    """384 correlated features with FAU-Aibo's skew, speaker offsets, ties, and about its difficulty."""
+def fau_aibo_like(clips: int, speakers: int, seed: int = 0, features: int = 384) -> dict[str, np.ndarray]:
+    """Correlated features with FAU-Aibo's skew, speaker offsets, ties, and about its difficulty."""
     rng, fixed = np.random.default_rng(seed), np.random.default_rng(99)
     labels, who = rng.choice(5, clips, p=[0.082, 0.198, 0.602, 0.049, 0.069]), np.arange(clips) * speakers // clips
     hidden = (
         fixed.normal(0, 0.15, (5, 40))[labels] + rng.normal(0, 0.4, (speakers, 40))[who] + rng.normal(size=(clips, 40))
     )
-    x = hidden.astype("f") @ fixed.normal(0, 0.2, (40, 384)).astype("f") + 0.5 * rng.standard_normal((clips, 384), "f")
+    x = hidden.astype("f") @ fixed.normal(0, 0.2, (40, features)).astype("f") + 0.5 * rng.standard_normal(
+        (clips, features), "f"
+    )
     x[:, ::12] = np.round(4 * x[:, ::12])
     return {"x": x, "labels": labels, "speakers": who}

@@ -23,9 +23,10 @@ from serjax.engine.jobs import Job
 from serjax.errors import InputError
 from serjax.hosts import host_share
 from serjax.learners.contract import Learner
+from serjax.programs import kept
 
-# Not a power of two, whose multiples would collide in the cache when a block is transposed.
-_CLIPS_PREDICTED_AT_ONCE = 240
+# Clips predicted at once. The first is no power of two, whose multiples would collide in the cache when transposed.
+_CLIPS_A_BLOCK, _CLIPS_A_BLOCK_ON_ACCELERATOR = 240, 2048
 # With fewer values than this in a matrix, a CPU spends much of its time compiling. Optimising less compiles a quarter
 # faster, and networks train as fast, but naive Bayes runs at half the speed.
 _VALUES_WORTH_OPTIMISING = 2**24
@@ -63,12 +64,13 @@ class _Item(NamedTuple):
     tested: Any
 
 
-@partial(jax.jit, static_argnames=("chunk", "split_jobs", "keep_states"))
-def _fit_and_predict(views: jax.Array, items: _Item, chunk: int, split_jobs: bool, keep_states: bool) -> Fit:
+@partial(jax.jit, static_argnames=("chunk", "split_jobs", "keep_states", "block"))
+def _fit_and_predict(
+    views: jax.Array, items: _Item, chunk: int, split_jobs: bool, keep_states: bool, block: int
+) -> Fit:
     def one(views: jax.Array, item: _Item) -> Fit:
         x = views[0] if len(views) == 1 else views[item.view]
         state, info = item.learner.fit(jax.random.key(item.seed), item.data._replace(x=x))
-        block = min(len(item.test), _CLIPS_PREDICTED_AT_ONCE)
         predict = jax.jit(lambda state, rows: item.learner.predict(state, take(x, rows)))
 
         def write(scores: PyTree, positions: jax.Array, real: jax.Array) -> PyTree:
@@ -131,11 +133,18 @@ def _compile(numbered: dict[int, Job], hardware: Hardware, keep_states: bool, ch
         stacked(),
     )
     is_small = devices[0].platform == "cpu" and jobs[0].task.data.x.size < _VALUES_WORTH_OPTIMISING
-    with _TRACING, jax.set_mesh(mesh):
-        if next(_PROGRAMS) % _MOST_PROGRAMS_KEPT == 0:
-            _fit_and_predict.clear_cache()  # type: ignore[attr-defined]
-        lowered = _fit_and_predict.lower(views, items, chunk, split_jobs, keep_states)
-    compiled = lowered.compile(_QUICK_TO_COMPILE if is_small else None)
+    options = _QUICK_TO_COMPILE if is_small else None
+    block = _CLIPS_A_BLOCK if devices[0].platform == "cpu" else _CLIPS_A_BLOCK_ON_ACCELERATOR
+    settings = chunk, split_jobs, keep_states, min(block, capacity)
+
+    def build() -> jax.stages.Compiled:
+        with _TRACING, jax.set_mesh(mesh):
+            if next(_PROGRAMS) % _MOST_PROGRAMS_KEPT == 0:
+                _fit_and_predict.clear_cache()  # type: ignore[attr-defined]
+            lowered = _fit_and_predict.lower(views, items, *settings)
+        return lowered.compile(options)
+
+    compiled = kept(("fit", settings, options), (views, items), devices, build)
 
     def execute() -> list[Fit]:
         placed = jax.tree.map(lambda leaf: _place(leaf, by_job), stacked())

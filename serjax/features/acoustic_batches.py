@@ -25,19 +25,19 @@ _BUCKETS = [*(512 * 4**power for power in range(6)), 1_440_000]
 _CLIPS_A_CALL = 8
 
 
+def _measure(name: str, _: None, piece: jax.Array, length: jax.Array) -> jax.Array:
+    return SETS[name].measure(split_frames(pcm16(piece)))[1:]
+
+
+def _summarise(name: str, _: None, rows: jax.Array, count: jax.Array) -> jax.Array:
+    return SETS[name].summarise(Contours(SETS[name].track(rows), count))
+
+
 @functools.cache
 def _batchers(name: str) -> tuple[Batcher, Batcher]:
-    steps = SETS[name]
-
-    def measure(_: None, piece: jax.Array, length: jax.Array) -> jax.Array:
-        return steps.measure(split_frames(pcm16(piece)))[1:]
-
-    def summarise(_: None, rows: jax.Array, count: jax.Array) -> jax.Array:
-        return steps.summarise(Contours(steps.track(rows), count))
-
     return (
-        Batcher(measure, [_PIECE], _PIECES_A_CALL * _PIECE, together=1),
-        Batcher(summarise, _BUCKETS, _CLIPS_A_CALL * _BUCKETS[0], together=1),
+        Batcher(functools.partial(_measure, name), [_PIECE], _PIECES_A_CALL * _PIECE, together=1),
+        Batcher(functools.partial(_summarise, name), _BUCKETS, _CLIPS_A_CALL * _BUCKETS[0], together=1),
     )
 
 

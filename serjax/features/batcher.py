@@ -1,7 +1,7 @@
 """Running a pure function on many sequences of any length: a few padded shapes, in batches split among devices."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -11,6 +11,7 @@ from jax.sharding import NamedSharding, PartitionSpec
 from jaxtyping import PyTree
 
 from serjax.core.parallel import AXIS, aligned_empty, device_mesh, map_leading
+from serjax.programs import compiled
 
 # Fewer sequences than this go one at a time, so that a single answer waits for no padding.
 _FEWEST_TO_BATCH = 4
@@ -18,7 +19,7 @@ _ACCELERATOR_OVER_CORE = 14
 
 
 @partial(jax.jit, static_argnames=("function", "chunk"))
-def _apply(function: Callable[..., jax.Array], chunk: int | None, params: PyTree, batch: PyTree) -> jax.Array:
+def _apply(params: PyTree, batch: PyTree, function: Callable[..., jax.Array], chunk: int | None) -> jax.Array:
     return map_leading(lambda params, row: function(params, *row), params, batch, chunk)
 
 
@@ -40,6 +41,7 @@ class Batcher:
     together: int | None = None
     params: PyTree = None
     _placed: dict[int, PyTree] = field(default_factory=dict)
+    _programs: dict[Hashable, jax.stages.Compiled] = field(default_factory=dict)
 
     def __call__(self, sequences: Sequence[np.ndarray], *extras: np.ndarray) -> list[np.ndarray]:
         """The result for each sequence. One batch stays in flight while the next is prepared."""
@@ -75,8 +77,13 @@ class Batcher:
             self._placed[mesh.size] = jax.device_put(self.params, NamedSharding(mesh, PartitionSpec()))
         batch = jax.device_put((padded, lengths, *extras), NamedSharding(mesh, PartitionSpec(AXIS)))
         chunk = self.together if jax.default_backend() == "cpu" else None
-        with jax.set_mesh(mesh):
-            return _apply(self.function, chunk, self._placed[mesh.size], batch)
+        arguments, shapes = (self._placed[mesh.size], batch), (self.function, *((a.shape, a.dtype) for a in batch))
+        if shapes not in self._programs:
+            with jax.set_mesh(mesh):
+                self._programs[shapes] = compiled(
+                    _apply, arguments, list(mesh.devices), function=self.function, chunk=chunk
+                )
+        return self._programs[shapes](*arguments)
 
 
 def _finished(chosen: list[int], result: jax.Array) -> dict[int, np.ndarray]:

@@ -30,14 +30,17 @@ _STEPS: dict[str, Callable[..., jax.Array]] = {
 }
 
 
+def _step(
+    kind: str, speed: float, _: None, clip: jax.Array, length: jax.Array, seed: jax.Array, amount: jax.Array
+) -> jax.Array:
+    if kind == "speed":
+        return change_speed(clip, speed, length)
+    return _STEPS[kind](jax.random.key(seed), clip, amount, length)
+
+
 @functools.cache
 def _batcher(kind: str, speed: float) -> Batcher:
-    def step(_: None, clip: jax.Array, length: jax.Array, seed: jax.Array, amount: jax.Array) -> jax.Array:
-        if kind == "speed":
-            return change_speed(clip, speed, length)
-        return _STEPS[kind](jax.random.key(seed), clip, amount, length)
-
-    return Batcher(step, _BUCKETS, 8 * _BUCKETS[0], together=1)
+    return Batcher(functools.partial(_step, kind, speed), _BUCKETS, 8 * _BUCKETS[0], together=1)
 
 
 def degrade(signals: Sequence[np.ndarray], degradation: Degradation) -> list[np.ndarray]:

@@ -9,7 +9,6 @@ from jaxtyping import PyTree
 
 from serjax.core.encoders.states import EncoderShape, encoder_embedding, encoder_states
 from serjax.features.batcher import Batcher
-from serjax.features.encoder_weights import load_encoder
 from serjax.features.encoders import STATISTICS
 
 # In steps of 20 ms. The gaps between them are padding.
@@ -37,8 +36,8 @@ class _Embed:
 class Loaded:
     """An encoder whose weights are on this host's devices. A clip over 30 seconds is cut into equal windows."""
 
-    def __init__(self, name: str, pooling: str, layers: range) -> None:
-        self.shape, params = load_encoder(name)
+    def __init__(self, shape: EncoderShape, params: PyTree, pooling: str, layers: range) -> None:
+        self.shape = shape
         self._pooling, buckets = (
             pooling,
             [*(size for size in _BUCKETS if size < self.shape.longest), self.shape.longest],

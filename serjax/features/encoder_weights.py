@@ -36,13 +36,17 @@ def load_encoder(name: PathLike) -> tuple[EncoderShape, Weights]:
 
     Args:
         name: A published name such as `whisper-base`, a hub repository with any `@revision`, or a folder. With
-            `:layers=0-4` after it, later layers are left out.
+            `:layers=0-4` after it, later layers are left out, and with `:bfloat16` its products are taken in that.
     """
     named = EncoderName.of(os.fspath(name))
     folder = find_checkpoint(named)
     kind, config = (config := read_config(folder)).pop("model_type"), config
     whole, config["layers"] = config["layers"], max(kept_layers(named, config["layers"])[-1], 1)
-    config |= {"stack": Stack(*config["stack"])} if "stack" in config else {}
+    config |= (
+        {"stack": Stack(*config["stack"])._replace(bfloat16=named.bfloat16)}
+        if "stack" in config
+        else {"bfloat16": named.bfloat16}
+    )
     shape = WhisperShape(**config) if kind == "whisper" else Wav2Vec2Shape(**config)
     try:
         read = _Reader(

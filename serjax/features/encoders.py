@@ -45,7 +45,10 @@ class Encoder(Extractor):
 
     @property
     def fingerprint(self) -> str:
-        return f"{self._config} {self.checksum} {self._named.pooling} {self._layers} {_VERSION}"
+        return (
+            f"{self._config} {self.checksum} {self._named.pooling} {self._layers} {_VERSION}"
+            + " bfloat16" * self._named.bfloat16
+        )
 
     @cached_property
     def checksum(self) -> str:
@@ -67,8 +70,9 @@ class Encoder(Extractor):
     @cached_property
     def _loaded(self) -> "Loaded":
         from serjax.features.encoder_batches import Loaded
+        from serjax.features.encoder_weights import load_encoder
 
-        return Loaded(self.name, self._named.pooling, self._layers)
+        return Loaded(*load_encoder(self.name), self._named.pooling, self._layers)
 
     def embed(self, signals: Sequence[np.ndarray]) -> np.ndarray:
         return self._loaded.embed(signals) if len(signals) else np.empty((0, len(self.columns)), np.float32)
@@ -95,3 +99,8 @@ def emphasis_of(columns: Sequence[str]) -> np.ndarray | float:
     weights = {stem: next((w for rule, w in _EMPHASES.items() if re.search(rule, stem)), 1) for stem in set(stems)}
     is_uneven = any(weights.values()) and set(weights.values()) != {1}
     return np.array([weights[stem] for stem in stems], np.float32) if is_uneven else 1.0
+
+
+def penalties_for(columns: Sequence[str]) -> tuple[float, ...]:
+    """The recogniser's candidates, if not its usual ones. `speech` pooling does best at the lowest of those."""
+    return (0.04, 0.1, 0.4) if any("_speech_trend_" in column for column in columns) else ()

@@ -10,7 +10,7 @@ from serjax.core.parallel import aligned_empty
 from serjax.corpora.corpus import Corpus
 from serjax.corpora.labels import in_one_vocabulary
 from serjax.errors import InputError, listing
-from serjax.features.encoders import emphasis_of
+from serjax.features.encoders import emphasis_of, penalties_for
 from serjax.features.extract import Dataset, check_same_features
 from serjax.learners.bayes import NaiveBayes
 from serjax.learners.contract import Learner
@@ -60,9 +60,8 @@ def _by_mode(learner: str | Learner, columns: Sequence[str], target: Target) -> 
     check_learner_name(learner)
     if isinstance(learner, str) and learner in _RECOGNIZERS:
         clip = KernelRidge(emphasis=emphasis_of(columns), rank=_RECOGNIZERS[learner])
-        # Such features tell classes best at the lowest of the usual penalties.
-        if not target.learner(clip).regresses and any("_speech_trend_" in name for name in columns):
-            clip = clip.replace(penalties=(0.04, 0.1, 0.4))
+        if not target.learner(clip).regresses and (penalties := penalties_for(columns)):
+            clip = clip.replace(penalties=penalties)
         # Equalised speakers are alike, so calibration may learn more from each.
         return dict(zip(MODES, (scaled(clip), scaled(clip.replace(shrinkage=3.0), [CSHE("normal")]))))
     equaliser = CSHE("pooled" if isinstance(learner, str) and learner in _FIRST_PAPER else "normal")

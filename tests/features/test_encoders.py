@@ -112,6 +112,13 @@ def test_every_layer_of_the_wav2vec2_family_matches_transformers_whatever_the_pa
     assert (abs(found - expected).max(axis=(1, 2)) < 1e-3 * abs(expected).max(axis=(1, 2))).all()
 
 
+def test_bfloat16_is_another_feature_set_that_is_near_the_exact_one():
+    (exact,), (rounded,) = (find_extractors(f"{STORED / 'wavlm-large'}{option}") for option in ("", ":bfloat16"))
+    expected, found = (encoder.embed([WAVEFORM]) for encoder in (exact, rounded))
+    assert 0 < abs(found - expected).max() < 0.03 * abs(expected).max()
+    assert found.dtype == np.float32 and exact.fingerprint != rounded.fingerprint
+
+
 def test_speech_pooling_of_some_layers_is_that_of_a_plain_loop_in_any_batch():
     (encoder,) = find_extractors(f"{STORED / 'wavlm-large'}:layers=0-1:speech")
     layers, expected = np.load(STORED / "wavlm-large/states.npy").astype(float), []

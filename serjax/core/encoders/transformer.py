@@ -24,6 +24,7 @@ class Stack(NamedTuple):
         norm_first: Whether a layer norm comes before each part, or after it.
         epsilon: Of the layer norms.
         farthest: For WavLM, the distance in frames past which all have one bias.
+        bfloat16: Whether products take their operands in bfloat16. Sums, norms and states stay in float32.
     """
 
     heads: int
@@ -31,10 +32,19 @@ class Stack(NamedTuple):
     norm_first: bool = True
     epsilon: float = 1e-5
     farthest: int = 0
+    bfloat16: bool = False
 
 
-def dense(features: int, name: str) -> linen.Dense:
-    return linen.Dense(features, precision="highest", name=name)
+def dense(features: int, name: str, bfloat16: bool = False) -> linen.Dense:
+    product = _in_bfloat16(jax.lax.dot_general) if bfloat16 else None
+    return linen.Dense(features, precision="highest", dot_general=product, name=name)
+
+
+def _in_bfloat16(product: Callable[..., Array]) -> Callable[..., Array]:
+    def rounded(a: Array, b: Array, *axes: object, **_: object) -> Array:
+        return product(a.astype(jnp.bfloat16), b.astype(jnp.bfloat16), *axes, preferred_element_type=jnp.float32)
+
+    return rounded
 
 
 def norm(name: str | None, epsilon: float = 1e-5) -> linen.LayerNorm:
@@ -51,24 +61,25 @@ class Layer(linen.Module):
 
     @linen.compact
     def __call__(self, x: Array, real: Array, bias: Float[Array, "heads frames frames"] | None = None) -> Array:
-        (frames, width), (heads, hidden, norm_first, epsilon, _) = x.shape, self.stack
+        (frames, width), (heads, hidden, norm_first, epsilon, _, bfloat16) = x.shape, self.stack
+        linear, product = partial(dense, bfloat16=bfloat16), _in_bfloat16(jnp.matmul) if bfloat16 else matmul
 
         def attention(x: Array) -> Array:
             query, key, value = (
-                dense(3 * width, "query_key_value")(x).reshape(frames, 3, heads, -1).transpose(1, 2, 0, 3)
+                linear(3 * width, "query_key_value")(x).reshape(frames, 3, heads, -1).transpose(1, 2, 0, 3)
             )
-            logits = matmul(query * (width // heads) ** -0.5, key.swapaxes(1, 2)) + jnp.where(real, 0, -1e30)
+            logits = product(query * (width // heads) ** -0.5, key.swapaxes(1, 2)) + jnp.where(real, 0, -1e30)
             if bias is not None:
                 by_head = dense(8, "gate")(x.reshape(frames, heads, -1)).reshape(frames, heads, 2, 4).sum(axis=-1)
                 update, reset = jnp.moveaxis(jax.nn.sigmoid(by_head), -1, 0)
                 gate = update * (reset * self.param("gate_scale", linen.initializers.ones, (heads,)) - 1) + 2
                 logits += gate.T[..., None] * bias
             odds = jnp.exp(logits - jax.lax.stop_gradient(logits.max(axis=-1, keepdims=True)))
-            attended = matmul(odds, value) / odds.sum(axis=-1, keepdims=True)
-            return dense(width, "attention_out")(attended.swapaxes(0, 1).reshape(frames, width))
+            attended = product(odds, value) / odds.sum(axis=-1, keepdims=True)
+            return linear(width, "attention_out")(attended.swapaxes(0, 1).reshape(frames, width))
 
         def feed_forward(x: Array) -> Array:
-            return dense(width, "down")(gelu(dense(hidden, "up")(x)))
+            return linear(width, "down")(gelu(linear(hidden, "up")(x)))
 
         for part, own_norm in ((attention, "attention_norm"), (feed_forward, "feed_forward_norm")):
             x = x + part(norm(own_norm, epsilon)(x)) if norm_first else norm(own_norm, epsilon)(x + part(x))

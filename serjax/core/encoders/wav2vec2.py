@@ -69,7 +69,7 @@ class _Front(linen.Module):
         shape, x = self.shape, jnp.where(jnp.arange(len(waveform)) < length, waveform, 0)[:, None]
         x = _standardized(x, length, 1e-7) if shape.standardize else x
         for number, (channels, count, stride) in enumerate(shape.convolutions):
-            x = dense(channels, f"convolution{number}")(taps(x, count, stride))
+            x = dense(channels, f"convolution{number}", shape.stack.bfloat16 and number > 0)(taps(x, count, stride))
             if not shape.group_norm:
                 x = norm(f"norm{number}")(x)
             elif number == 0:

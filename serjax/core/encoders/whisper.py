@@ -21,10 +21,11 @@ class WhisperShape(NamedTuple):
     layers: int
     hidden: int
     frames: int = 1500
+    bfloat16: bool = False
 
     @property
     def stack(self) -> Stack:
-        return Stack(self.heads, self.hidden)
+        return Stack(self.heads, self.hidden, bfloat16=self.bfloat16)
 
     @property
     def front(self) -> linen.Module:
