@@ -15,8 +15,9 @@ import serjax
 from experiments.benchmarks.measure import Table
 from serjax.core.encoders.transformer import Layer
 from serjax.core.encoders.whisper import WhisperShape
+from serjax.core.signal import RATE
 from serjax.corpora.corpus import FeatureMatrix
-from serjax.corpora.synthetic import RATE, synthesise_clip
+from serjax.corpora.synthetic import synthesise_clip
 from serjax.features.acoustic import Acoustic
 from serjax.features.encoder_batches import Loaded
 from serjax.learners.targets import CATEGORY

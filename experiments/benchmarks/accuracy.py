@@ -65,6 +65,26 @@ def recognizer_accuracy() -> Table:
     return rows
 
 
+def augment_accuracy() -> Table:
+    sets = [*((folder.name, None) for folder in FOUR), ("crema-d", "voice")]
+    datasets = (_dataset(name, "whisper-base:speech", labels) for name, labels in sets)
+    uas = [serjax.evaluate(dataset, modes=["per-clip"], augment=True).table["ua"][0] for dataset in datasets]
+    header: list[object] = ["EmoDB", "RAVDESS", "nEMO", "CREMA-D acted", "CREMA-D voice", "mean"]
+    return [header, [f"{ua:.1f}" for ua in (*uas, np.mean(uas))]]
+
+
+def bfloat16() -> Table:
+    exact, rounded = (_dataset("emodb", f"whisper-base:speech{option}") for option in ("", ":bfloat16"))
+    test = (split := serjax.speaker_splits(exact).folds[0]).test
+    model = serjax.train(exact.take(split.train))
+    answers = [model.probabilities(dataset.x[test]).argmax(axis=1) for dataset in (exact, rounded)]
+    uas = (f"{serjax.evaluate(dataset, modes=['per-clip']).table['ua'][0]:.1f}" for dataset in (exact, rounded))
+    return [
+        ["EmoDB's UA in float32", "in bfloat16", "a float32 model's answers that bfloat16 features change"],
+        [*uas, f"{np.sum(answers[0] != answers[1])} of {len(answers[0])}"],
+    ]
+
+
 def _feature_set(name: str) -> list[object]:
     options = ["--features", name, "--out", SCRATCH / "features.parquet", "--overwrite"]
     took = command("extract", CORPORA / "emodb", *options, SERJAX_CACHE=tempfile.mkdtemp(dir=SCRATCH))
@@ -166,6 +186,8 @@ GROUPS = {
     for work in (
         ensemble_accuracy,
         recognizer_accuracy,
+        augment_accuracy,
+        bfloat16,
         feature_sets,
         table4,
         cross_corpus_accuracy,

@@ -20,6 +20,7 @@ from experiments.benchmarks.measure import (
     cold_and_warm,
     command,
     fau_aibo_like,
+    median,
     process,
     ratio,
 )
@@ -30,13 +31,13 @@ _VOICE: list[object] = ["ensemble", CORPORA / "crema-d", "--labels", "voice", "-
 
 
 def _saved_for_peers(
-    name: str, labels: str | None = None, test_speakers: str | None = None, features: str = "is09"
+    name: str | Path, labels: str | None = None, test_speakers: str | None = None, features: str = "is09"
 ) -> Path:
     dataset = serjax.extract(serjax.load_corpus(CORPORA / name, labels=labels), features)
     folds = np.full(len(dataset), -1)
     for at, split in enumerate(serjax.speaker_splits(dataset, test_speakers).folds):
         folds[split.test] = at
-    data, path = serjax.as_data(dataset), SCRATCH / f"{name}-{features}.npz"
+    data, path = serjax.as_data(dataset), SCRATCH / f"{Path(name).stem}-{features}.npz"
     np.savez(path, x=data.x, labels=data.labels, speakers=data.speakers, folds=folds)
     return path
 
@@ -60,7 +61,7 @@ def against_peer(
 ) -> list[object]:
     """`figures` are patterns for the same UA in each side's output. A peer is stopped at `times_ours`."""
     cold, warm = cold_and_warm("-m", "serjax", *ours)
-    theirs = process(*peer, deadline=times_ours * warm.seconds)
+    theirs = median(*peer, deadline=times_ours * warm.seconds)
     uas = [re.search(rf"(?ms){pattern} +([\d.]+)", run.output) for pattern, run in zip(figures, (warm, theirs))]
     return [
         work,
@@ -73,41 +74,45 @@ def against_peer(
     ]
 
 
+def _forty_classes() -> Path:
+    """400 clips of ten speakers, with IS09's width."""
+    rng, clips = np.random.default_rng(0), np.arange(400)
+    x = rng.normal(0, 0.25, (40, 384))[clips % 40] + rng.normal(size=(400, 384))
+    np.savez(path := SCRATCH / "forty.npz", x=x, labels=[f"class {n}" for n in clips % 40], speakers=clips // 40)
+    return path
+
+
 def ensemble() -> Table:
     figures, script = ("^ensemble-avg", "ensemble-avg random basic"), PEERS / "ensemble.py"
-    rows = [
-        against_peer("CREMA-D voice", _VOICE, [script, _saved_for_peers("crema-d", "voice", "1051-1091"), 5], figures)
-    ]
-    for work, options in (("the same, with `--out --no-report`", ["--no-report"]), ("the same, with `--out`", [])):
-        runs = cold_and_warm("-m", "serjax", *_VOICE, "--out", SCRATCH / "run", "--overwrite", *options)
-        rows.append([work, *runs, "", *(ratio(rows[0][3], run) for run in runs), ""])
-    return [
-        HEADER,
-        *rows,
-        against_peer("EmoDB", ["ensemble", CORPORA / "emodb"], [script, _saved_for_peers("emodb"), 5], figures),
-    ]
+    peer = [script, _saved_for_peers("crema-d", "voice", "1051-1091"), 5]
+    rows = [HEADER, against_peer("CREMA-D voice", _VOICE, peer, figures)]
+    forty = _forty_classes()
+    for work, source in (("EmoDB", FOUR[0]), ("nEMO", FOUR[2]), ("400 clips in 40 classes, one seed", forty)):
+        seeds, features = (1, "") if source == forty else (5, "is09")
+        peer = [script, _saved_for_peers(source.absolute(), features=features), seeds]
+        rows.append(against_peer(work, ["ensemble", source, "--seeds", seeds], peer, figures))
+    return rows
+
+
+def _pooling(work: str, folders: list[Path], library: str, times_ours: float = np.inf) -> list[object]:
+    ours = ["cross-corpus", *folders, "--normalizations", "none"]
+    peer = [PEERS / "cross_corpus.py", _pooled_for_peers(folders), library]
+    return against_peer(work, ours, peer, ("^svm pool", "arousal svm pool"), times_ours)
 
 
 def cross_corpus() -> Table:
-    rows = []
-    for work, folders, library, limit in (
-        ("four corpora, scikit-learn", FOUR, "sklearn", np.inf),
-        ("four corpora, Weka", FOUR, "weka", 20.5),
-        ("EmoDB and nEMO, scikit-learn", FOUR[::2], "sklearn", np.inf),
-    ):
-        ours, peer = (
-            ["cross-corpus", *folders, "--normalizations", "none"],
-            [PEERS / "cross_corpus.py", _pooled_for_peers(folders), library],
-        )
-        rows.append(against_peer(work, ours, peer, ("^svm pool", "arousal svm pool"), limit))
-    return [HEADER, *rows]
+    return [HEADER, _pooling("four corpora", FOUR, "sklearn"), _pooling("EmoDB and nEMO", FOUR[::2], "sklearn")]
+
+
+def cross_corpus_weka() -> Table:
+    return [HEADER, _pooling("four corpora", FOUR, "weka", 20.5)]
 
 
 def evaluate() -> Table:
     rows = []
-    for name in ("crema-d", "emodb"):
+    for name in ("crema-d", "emodb", "nemo"):
         ours, peer = (
-            ["evaluate", CORPORA / name, "--features", "is09", "--learners", "recognizer-exact"],
+            ["evaluate", CORPORA / name, "--features", "is09"],
             [PEERS / "recognizer.py", _saved_for_peers(name)],
         )
         rows.append(against_peer(name, ours, peer, ("^per-clip", "per-clip")))
@@ -185,19 +190,11 @@ def extract_whisper() -> Table:
         run = serjax.evaluate(serjax.extract(replace(corpus, table=table)), learner="recognizer-exact")
         return f"{run.table['ua'][0]:.1f}"
 
-    cold, warm = (_extract_afresh(CORPORA / "emodb", "whisper-base", programs) for _ in range(2))
-    rows: Table = [
-        ["EmoDB, whisper-base", "time", "over ours, cold", "over ours, warm", "UA"],
-        ["`serjax extract`, cold", cold, "", "", ""],
-        ["`serjax extract`, warm", warm, "", "", ua(serjax.load_corpus(SCRATCH / "features.parquet").table.values)],
-    ]
-    for way, name in (
-        ("padded", "transformers, padded, last layer's mean"),
-        ("unpadded", "PyTorch, unpadded, all layers"),
-    ):
-        theirs = process(PEERS / "extraction.py", way, "whisper-base", SCRATCH / "peer.npy", CORPORA / "emodb")
-        rows.append([name, theirs, ratio(theirs, cold), ratio(theirs, warm), ua(np.load(SCRATCH / "peer.npy"))])
-    return rows
+    cold, *runs = (_extract_afresh(FOUR[0], "whisper-base", programs) for _ in range(4))
+    warm, exact = sorted(runs)[1], ua(serjax.load_corpus(SCRATCH / "features.parquet").table.values)
+    theirs = median(PEERS / "extraction.py", "unpadded", "whisper-base", SCRATCH / "peer.npy", FOUR[0])
+    uas = f"{exact} / {ua(np.load(SCRATCH / 'peer.npy'))}"
+    return [HEADER, ["whisper-base of EmoDB", cold, warm, theirs, ratio(theirs, cold), ratio(theirs, warm), uas]]
 
 
 def latency() -> Table:
@@ -211,8 +208,8 @@ def latency() -> Table:
         ["work", "cold", "warm", "from a loaded model"],
         ["`serjax --help`", *cold_and_warm("-m", "serjax", "--help"), ""],
     ]
-    for features in ("is09", "whisper-base"):
-        options = ["--features", features, "--learner", "recognizer-exact", "--out", SCRATCH / "model", "--overwrite"]
+    for features in ("is09", "whisper-base:speech"):
+        options = ["--features", features, "--out", SCRATCH / "model", "--overwrite"]
         command("train", CORPORA / "crema-d", *options)
         loaded = float(process("-c", in_python, SCRATCH / "model", clip).output)
         runs = cold_and_warm("-m", "serjax", "predict", SCRATCH / "model", clip)
@@ -285,6 +282,7 @@ GROUPS = {
     for work in (
         ensemble,
         cross_corpus,
+        cross_corpus_weka,
         evaluate,
         grid,
         extract_acoustic,

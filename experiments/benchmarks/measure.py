@@ -68,12 +68,17 @@ def command(*arguments: object, **environment: str) -> Run:
     return process("-m", "serjax", *arguments, **environment)
 
 
+def median(*arguments: object, deadline: float = np.inf, **environment: str) -> Run:
+    """Of three runs. A process that takes over a minute is timed once."""
+    runs = [process(*arguments, deadline=deadline, **environment)]
+    runs += [process(*arguments, deadline=deadline, **environment) for _ in range(2 * (runs[0].seconds <= 60))]
+    return sorted(runs)[len(runs) // 2]
+
+
 def cold_and_warm(*arguments: object) -> tuple[Run, Run]:
     """Python with an empty cache of compiled programs, and then again with what that left."""
-    programs = tempfile.mkdtemp(dir=SCRATCH)
-    return process(*arguments, JAX_COMPILATION_CACHE_DIR=programs), process(
-        *arguments, JAX_COMPILATION_CACHE_DIR=programs
-    )
+    programs = {"JAX_COMPILATION_CACHE_DIR": tempfile.mkdtemp(dir=SCRATCH)}
+    return process(*arguments, **programs), median(*arguments, deadline=np.inf, **programs)
 
 
 def ratio(theirs: Run, ours: Run) -> str:

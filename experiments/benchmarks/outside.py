@@ -6,9 +6,10 @@ from scipy import signal
 
 import serjax
 from experiments.benchmarks.measure import CORPORA, FOUR, SCRATCH, Table
+from serjax.core.signal import RATE
 from serjax.features.speech import LEAST_LIKENESS, SpeechCheck
 
-DEFAULT, RATE = "whisper-base:speech", 16000
+DEFAULT = "whisper-base:speech"
 
 
 def speech_detection() -> Table:

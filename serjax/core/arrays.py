@@ -22,6 +22,16 @@ Flag = bool | Array
 matmul = partial(jnp.matmul, precision="highest")
 
 
+def matvec(matrix: Array, vector: Array) -> Array:
+    """XLA's CPU runs this up to seven times as fast as `matmul`. Not for a matrix that a `vmap` shares."""
+    return (matrix * vector).sum(axis=1)
+
+
+def vecmat(vector: Array, matrix: Array) -> Array:
+    """`matvec` from the left."""
+    return (vector[:, None] * matrix).sum(axis=0)
+
+
 def widened(array: AnyArray) -> Array:
     """As floats of at least 32 bits. Sums and counts in bfloat16 stop growing at 256."""
     array = jnp.asarray(array)

@@ -112,3 +112,8 @@ def deal_speakers(
     ordered = jnp.sort(masked_apart(speakers, mask), stable=False)
     ranks = jnp.cumsum(jnp.diff(ordered, prepend=ordered[:1]) != 0)
     return ranks[jnp.minimum(jnp.searchsorted(ordered, speakers), len(ordered) - 1)] % folds
+
+
+def set_aside(speakers: Int[AnyArray, " clips"], mask: Bool[AnyArray, " clips"]) -> Bool[Array, " clips"]:
+    """The unmasked clips of every fourth speaker, on which to tune what is fitted on the others."""
+    return (deal_speakers(speakers, mask, 4) == 1) & mask

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from serjax.core.signal import RATE
 from serjax.files import PathLike
 
 MARKER = ".synthetic"
-RATE = 16000
 
 # Pitch (ratio to the speaker's own), pitch slope, loudness, brightness, pulses a second.
 _VOICES = {

@@ -11,6 +11,7 @@ import numpy as np
 import soundfile
 import soxr
 
+from serjax.core.signal import RATE
 from serjax.errors import InputError
 from serjax.features.containers import is_cut_short, mp3_states_its_length
 from serjax.features.extractor import PAST_THE_END
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from av import AudioFrame, Packet
     from av.container import InputContainer
 
-RATE = 16000
 SHORTEST_SECONDS = 0.025
 LONGEST_SECONDS = 4 * 3600
 

@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 import jax
 import numpy as np
 
+from serjax.core.signal import RATE
 from serjax.core.signal.degradation import add_noise, change_gain, change_speed, pink_noise, reverberate, telephone
-from serjax.core.signal.frames import RATE, WINDOW
+from serjax.core.signal.frames import WINDOW
 from serjax.errors import InputError
 from serjax.features.audio import SHORTEST_SECONDS, duration, prepare_signal, read_audio
 from serjax.features.batcher import Batcher

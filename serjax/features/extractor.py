@@ -121,7 +121,8 @@ class Decoded(NamedTuple):
 
 def decode(clips: Sequence[Clip], first: int = 0) -> Decoded:
     """Reads clips, numbering them from `first`."""
-    from serjax.features.audio import RATE, read_audio
+    from serjax.core.signal import RATE
+    from serjax.features.audio import read_audio
 
     decoded = Decoded([], [], [], {})
     for position, clip in enumerate(clips, first):

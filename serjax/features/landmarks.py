@@ -34,7 +34,6 @@ def _constants() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 def find_landmarks(signal: np.ndarray, rate: int) -> np.ndarray:
     """The loudest `MOST_LANDMARKS` of a signal. Silence has none."""
     import soxr
-    from scipy.fft import rfft
 
     directions, window, smoothing = _constants()
     low = np.pad(soxr.resample(signal, rate, _RATE, "LQ"), _WINDOW // 2)
@@ -43,7 +42,7 @@ def find_landmarks(signal: np.ndarray, rate: int) -> np.ndarray:
     peaks = 1 + np.flatnonzero((inner > energy[:-2]) & (inner >= energy[2:]) & (inner > _QUIETEST_PEAK * energy.max()))
     starts = peaks[np.argsort(-energy[peaks])] * _HOP - _WINDOW // 2
     starts = starts[(starts >= 0) & (starts + _WINDOW <= len(low))][:MOST_LANDMARKS]
-    spectra = rfft(sliding_window_view(low, _WINDOW)[starts] * window)
+    spectra = np.fft.rfft(sliding_window_view(low, _WINDOW)[starts] * window, norm="ortho")  # It stays in float32.
     fine_structure = np.diff(np.sqrt(np.abs(spectra[:, _FIRST_BIN : _FIRST_BIN + _BINS])), 2)
     landmarks = np.zeros(MOST_LANDMARKS, LANDMARK)
     landmarks["time"] = np.nan

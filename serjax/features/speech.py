@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import jax
 import numpy as np
 
-from serjax.core.signal.frames import RATE
+from serjax.core.signal import RATE
 from serjax.core.signal.speech import SPEECH_HOP, SPEECH_WINDOW, speech_likeness
 from serjax.features.batcher import Batcher
 from serjax.features.extractor import Extractor

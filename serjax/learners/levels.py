@@ -7,12 +7,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray, PyTree
 
 from serjax.core.arrays import matmul
-from serjax.core.data import Data, deal_speakers
+from serjax.core.data import Data, set_aside
 from serjax.core.models.ratings import Spread, mean_where, rating_levels, spread_of, stretch
 from serjax.errors import InputError
 from serjax.learners.contract import UNPLANNED, Learner, Wrapper, static
-
-_ONE_SPEAKER_IN = 4
 
 
 class LevelState(NamedTuple):
@@ -65,7 +63,7 @@ class LevelRegressor(Wrapper):
     ) -> tuple[LevelState, Any]:
         rated = data.mask & ~jnp.isnan(ratings)
         home = rated if data.foreign is None else rated & ~data.foreign
-        held_out = home & (deal_speakers(data.speakers, home, _ONE_SPEAKER_IN) == 1)
+        held_out = set_aside(data.speakers, home)
 
         def fit_on(mask: Array) -> tuple[LevelState, Any, Array]:
             levels, classes = self._as_classes(data, ratings, mask)

@@ -2,10 +2,11 @@
 
 from typing import Any, ClassVar, Self
 
+import jax
 from jaxtyping import Array, PRNGKeyArray
 
 from serjax.core.data import Data
-from serjax.core.models.svm import SVMInfo, SVMState, fit_svm, svm_scores
+from serjax.core.models.svm import LARGEST_FACTORISED_ON_CPU, SVMInfo, SVMState, fit_svm, svm_scores
 from serjax.core.resampling.weights import inverse_frequency_weights, upsampling_weights
 from serjax.learners.contract import Learner, static
 
@@ -33,6 +34,8 @@ class LinearSVM(Learner):
 
     def plan(self, data: Data) -> Self:
         two_largest = sum(sorted(data.counts.tolist())[-2:])
+        if jax.default_backend() == "cpu" and min(two_largest, data.x.shape[1]) > LARGEST_FACTORISED_ON_CPU:
+            return self.replace(pair_clips=None)  # Coordinate descent needs no room, so one program serves all.
         # Rounded up to a quarter of a power of two, so that folds share a program.
         step = max(2 ** (two_largest.bit_length() - 3), 16)
         return self.replace(pair_clips=min(step * -(-two_largest // step), len(data.x)))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from serjax.core.data import Data
+from serjax.core.data import Data, set_aside
 from serjax.core.resampling.weights import inverse_frequency_weights
 from serjax.core.scoring.calibration import fit_calibration
 from serjax.corpora.corpus import FEATURE_SET
@@ -28,8 +28,6 @@ from serjax.models.model import Recognizer
 from serjax.models.provenance import provenance_of
 from serjax.models.rater import kind_of_model
 from serjax.models.recipe import RECOGNIZER, combined, describe_recipe, pipelines
-
-_ONE_SPEAKER_IN = 4
 
 
 def train(
@@ -127,8 +125,8 @@ def _scale(pipeline: Pipeline, data: Data, seed: int) -> float:
     """What turns the scores into logits, from a fit that holds out some speakers. It changes no answer."""
     if pipeline.log_probabilities or pipeline.regresses:
         return 1.0
-    held_out = data.speakers % _ONE_SPEAKER_IN == 1
-    inner = Task(data._replace(mask=data.mask & ~held_out), data.mask & held_out)
+    held_out = np.asarray(set_aside(data.speakers, data.mask))
+    inner = Task(data._replace(mask=data.mask & ~held_out), held_out)
     if not len(inner.test) or len(inner.present) < 2:
         return 1.0
     (outcome,) = run([Job(pipeline, inner, seed)], keep_states=False)

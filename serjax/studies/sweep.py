@@ -9,7 +9,7 @@ import jax
 import numpy as np
 import pandas as pd
 
-from serjax.core.data import deal_speakers
+from serjax.core.data import set_aside
 from serjax.core.models.mlp import Training
 from serjax.engine.jobs import Task
 from serjax.errors import InputError
@@ -24,8 +24,6 @@ from serjax.studies.measures.recall import ua_by_seed
 from serjax.studies.results import Cell, Keys, Results
 from serjax.studies.study import Findings, Fitter, Study
 from serjax.studies.within_corpus import Experiment
-
-_ONE_SPEAKER_IN = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,7 +135,7 @@ def _validation(experiment: Experiment, split: Split) -> Split:
     held_out = np.asarray(dataset.corpus.clips.get("split", "") == "dev") & ~np.isin(speakers, speakers[split.test])
     held_out &= ~np.isin(speakers, speakers[split.train]) & ~np.isin(dataset.recordings, dataset.recordings[split.test])
     if not held_out.any():
-        held_out = split.train & (np.asarray(deal_speakers(speakers, split.train, _ONE_SPEAKER_IN)) == 1)
+        held_out = np.asarray(set_aside(speakers, split.train))
     if not held_out.any():
         raise InputError(f"{dataset.corpus.name}: a sweep needs at least two training speakers")
     train = without_shared_recordings(dataset.recordings, speakers, split.train & ~held_out, held_out)

@@ -3,7 +3,7 @@
 Usage: python extraction.py WAY SET OUT.npy FOLDER...
 
 The ways `files` and `pool` are opensmile's `process_files` and a pool of processes, for `is09` or `emo_large`.
-`padded` and `unpadded` are transformers, for `whisper-base`.
+`unpadded` is transformers, for `whisper-base`.
 """
 
 import functools
@@ -41,8 +41,8 @@ def by_opensmile(files: list[str], way: str, name: str) -> np.ndarray:
         return np.vstack(pool.map(functools.partial(of_file, name), files, 16))
 
 
-def by_transformers(files: list[str], way: str, name: str) -> np.ndarray:
-    """Padded, the last layer's mean over the real frames. Unpadded, the means and deviations of all layers."""
+def by_transformers(files: list[str], name: str) -> np.ndarray:
+    """The means and deviations of all layers, with each clip at its own length."""
     import soundfile
     import torch
     from torch.nn.functional import gelu
@@ -52,11 +52,7 @@ def by_transformers(files: list[str], way: str, name: str) -> np.ndarray:
     front, encoder, rows = WhisperFeatureExtractor(), WhisperModel.from_pretrained(f"openai/{name}").encoder, []
     for file in files:
         signal = soundfile.read(file, dtype="float32")[0]
-        padding = "max_length" if way == "padded" else "longest"
-        mel = front(signal, sampling_rate=16000, return_tensors="pt", padding=padding).input_features
-        if way == "padded":
-            rows.append(encoder(mel).last_hidden_state[0, : len(signal) // 320].mean(0))
-            continue
+        mel = front(signal, sampling_rate=16000, return_tensors="pt", padding="longest").input_features
         x = gelu(encoder.conv2(gelu(encoder.conv1(mel)))).transpose(1, 2)
         states = [x + encoder.embed_positions.weight[: x.shape[1]]]
         for layer in encoder.layers:
@@ -70,4 +66,4 @@ def by_transformers(files: list[str], way: str, name: str) -> np.ndarray:
 if __name__ == "__main__":
     way, name, out, *folders = sys.argv[1:]
     paths = [str(path) for top in folders for path in sorted(Path(top).rglob("*")) if path.suffix in (".wav", ".mp3")]
-    np.save(out, (by_opensmile if way in ("files", "pool") else by_transformers)(paths, way, name))
+    np.save(out, by_transformers(paths, name) if way == "unpadded" else by_opensmile(paths, way, name))

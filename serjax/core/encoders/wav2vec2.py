@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float
 
 from serjax.core.arrays import Count, matmul
 from serjax.core.encoders.transformer import Stack, dense, gelu, norm, taps
-from serjax.core.signal.frames import RATE
+from serjax.core.signal import RATE
 
 _TAPS_AT_ONCE = 8
 

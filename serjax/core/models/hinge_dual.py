@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from serjax.core.arrays import Scalar, matmul, rows_where, set_rows, take
+from serjax.core.arrays import Scalar, matmul, matvec, rows_where, set_rows, take
 from serjax.core.blocks import fold_blocks
 from serjax.core.models.hinge_newton import Plane
 from serjax.core.normalization.scaling import Scaling
@@ -59,7 +59,7 @@ def solve_dual(x: Array, scaling: Scaling, signs: Array, costs: Array, tolerance
             )
             return jnp.where(here > at, found - change * gram[at], jnp.where(here == at, change, found))
 
-        change = jax.lax.fori_loop(0, _BLOCK, coordinate, 1 - y * (matmul(points, state.weights) + state.bias))
+        change = jax.lax.fori_loop(0, _BLOCK, coordinate, 1 - y * (matvec(points, state.weights) + state.bias))
         state = state._replace(
             weights=state.weights + matmul(change * y, points),
             bias=state.bias + tie * (change * y).sum(),
@@ -70,7 +70,7 @@ def solve_dual(x: Array, scaling: Scaling, signs: Array, costs: Array, tolerance
 
     def remeasured(state: _State, which: Array) -> _State:
         def measure(slack: Array, block: Array, real: Array) -> Array:
-            margins = matmul(scaling(take(x, block)), state.weights) + state.bias
+            margins = matvec(scaling(take(x, block)), state.weights) + state.bias
             return set_rows(slack, block, real, 1 - take(signs, block) * margins)
 
         chosen, size = rows_where(which)

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import jax.scipy.linalg
 from jaxtyping import Array, Float
 
-from serjax.core.arrays import Scalar, matmul
+from serjax.core.arrays import Scalar, matmul, matvec, vecmat
 from serjax.core.blocks import fold_rows
 
 _MOST_STEPS = 400
@@ -70,8 +70,8 @@ def solve_features(x: Float[Array, "clips features"], signs: Array, costs: Array
     def newton(offset: Array, pulls: Array, curvatures: Array) -> _Step:
         # Only clips on the smoothed part of the hinge count, and they soon become few.
         hessian = fold_rows(add, jnp.eye(len(offset), dtype=points.dtype), curvatures > 0, points, curvatures)
-        direction = _solve(hessian, matmul(pulls, points) - offset)
-        return _Step(direction, matmul(points, direction), direction)
+        direction = _solve(hessian, vecmat(pulls, points) - offset)
+        return _Step(direction, matvec(points, direction), direction)
 
     return _minimise(newton, points.shape[1], constant, (points**2).sum(axis=1), costs.astype(points.dtype), tolerance)
 
@@ -86,10 +86,10 @@ def solve_clips(gram: Float[Array, "clips clips"], signs: Array, costs: Array, t
         curved, descent = curvatures > 0, pulls - offset[:-1]
         slope, imbalance = 1 / jnp.where(curved, curvatures, 1), constant * (signs * offset[:-1]).sum() - offset[-1]
         # A clip off the smoothed part of the hinge goes straight to its bound, and the others make up for that.
-        rest = slope * descent - curved * (matmul(signed, descent * ~curved) + constant * signs * imbalance)
+        rest = slope * descent - curved * (matvec(signed, descent * ~curved) + constant * signs * imbalance)
         direction = _solve(jnp.where(curved & curved[:, None], signed, 0) + jnp.diag(slope), rest)
         last = constant * (signs * direction).sum() + imbalance
-        change = matmul(signed, direction) + constant * signs * imbalance
+        change = matvec(signed, direction) + constant * signs * imbalance
         return _Step(jnp.append(direction, last), change, jnp.append(change - constant * signs * last, last))
 
     plane = _minimise(newton, len(gram) + 1, constant, jnp.diag(gram), costs, tolerance)

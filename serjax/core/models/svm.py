@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from serjax.core.arrays import Scalar, matmul, ratio, rows_where, take
+from serjax.core.arrays import Scalar, matmul, matvec, ratio, rows_where, take
 from serjax.core.blocks import dense_or_stepwise, map_in_batches
 from serjax.core.data import Data
 from serjax.core.models.hinge_dual import solve_dual
@@ -17,7 +17,7 @@ from serjax.core.models.hinge_newton import Plane, solve_clips, solve_features
 from serjax.core.models.kernel import gram_matrix
 from serjax.core.normalization.scaling import Scaling, column_ranges
 
-_LARGEST_FACTORISED_ON_CPU = 1280
+LARGEST_FACTORISED_ON_CPU = 1280
 # The signs and the costs of the clips for a pair of classes. A clip of another class costs nothing.
 Problem = Callable[[Array], tuple[Array, Array]]
 
@@ -87,7 +87,7 @@ def fit_svm(
     def by_coordinates() -> Plane:
         return jax.lax.map(lambda pair: solve_dual(data.x, scaling, *problem(pair), tolerance), pairs)
 
-    is_small = min(capacity, data.x.shape[1]) <= _LARGEST_FACTORISED_ON_CPU
+    is_small = min(capacity, data.x.shape[1]) <= LARGEST_FACTORISED_ON_CPU
     weights, biases, converged, iterations = by_newton() if is_small else dense_or_stepwise(by_newton, by_coordinates)
     return SVMState(scaling, weights, biases, present), SVMInfo(converged, iterations)
 
@@ -128,7 +128,8 @@ def svm_margins(state: SVMState, x: Float[Array, "clips features"]) -> Float[Arr
     >>> (svm_margins(fit_svm(data, jnp.ones(2))[0], data.x)[:, 0] > 0).tolist()
     [False, False, True, True]
     """
-    return matmul(state.scaling(x), state.weights.T) + state.biases
+    z, is_binary = state.scaling(x), len(state.weights) == 1
+    return (matvec(z, state.weights[0])[:, None] if is_binary else matmul(z, state.weights.T)) + state.biases
 
 
 def svm_scores(state: SVMState, x: Float[Array, "clips features"]) -> Float[Array, "clips classes"]:

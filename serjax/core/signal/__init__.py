@@ -1,1 +1,3 @@
 """From a waveform to frames."""
+
+RATE = 16000

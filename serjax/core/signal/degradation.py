@@ -9,7 +9,8 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from serjax.core.arrays import Count, Scalar, matmul, ratio, root, widened
-from serjax.core.signal.frames import RATE, split_frames
+from serjax.core.signal import RATE
+from serjax.core.signal.frames import split_frames
 
 _PINK_TAPS, _BAND_TAPS, _HALF_SINC = 1024, 257, 32
 _LONGEST_ECHO = RATE

@@ -8,7 +8,7 @@ from jaxtyping import Array, Float
 
 from serjax.core.arrays import divided, root, widened
 
-RATE, WINDOW, HOP = 16000, 400, 160
+WINDOW, HOP = 400, 160
 
 
 def pcm16(waveform: Float[Array, "*samples"]) -> Float[Array, "*samples"]:

@@ -8,7 +8,8 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from serjax.core.arrays import Count, matmul, take, widened
-from serjax.core.signal.frames import HOP, RATE, WINDOW, split_frames
+from serjax.core.signal import RATE
+from serjax.core.signal.frames import HOP, WINDOW, split_frames
 from serjax.core.signal.spectra import magnitude_spectrum
 
 

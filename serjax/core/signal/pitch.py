@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from serjax.core.arrays import ratio, widened
-from serjax.core.signal.frames import RATE
+from serjax.core.signal import RATE
 
 # 500 Hz would be 32 samples, but openSMILE rounds that down.
 _SHORTEST_LAG = 31

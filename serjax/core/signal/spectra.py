@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from serjax.core.arrays import matmul, ratio, root, widened
-from serjax.core.signal.frames import RATE
+from serjax.core.signal import RATE
 
 
 class SpectralShape(NamedTuple):

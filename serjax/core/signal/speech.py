@@ -9,7 +9,8 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from serjax.core.arrays import Count, matmul, ratio, widened
-from serjax.core.signal.frames import RATE, split_frames
+from serjax.core.signal import RATE
+from serjax.core.signal.frames import split_frames
 from serjax.core.signal.spectra import magnitude_spectrum
 
 SPEECH_WINDOW, SPEECH_HOP = 768, 320
