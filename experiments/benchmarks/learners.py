@@ -20,7 +20,7 @@ TWINS = {
 }
 SIZES = list(itertools.product((500, 18000), (384, 6552)))
 # A peer that is this much slower is not waited for.
-MOST_RATIO, REPEATS = 4, 3
+MOST_RATIO, REPEATS = 2.5, 3
 
 
 def _ours(name: str, x: np.ndarray, labels: np.ndarray) -> Callable[[], Any]:

@@ -15,6 +15,7 @@ from serjax.core.arrays import Count, rows_where, take
 from serjax.core.parallel import map_leading
 
 _VALUES_IN_CACHE, _MOST_VALUES = 2**18, 2**22
+_FEWEST_MODELS = 8
 _VALUES_ON_ACCELERATOR = 2**29
 _FEWEST, _MOST = 32, 256
 
@@ -52,7 +53,7 @@ def map_columns(function: Callable[[Array], Array], x: Float[Array, "rows column
 
 def map_models(function: Callable[[PyTree, PyTree], PyTree], shared: PyTree, mapped: PyTree, values: int) -> PyTree:
     """`map_leading`, for items that each work on this many values at a time. A CPU takes large ones in turn."""
-    if values <= _VALUES_IN_CACHE:
+    if _FEWEST_MODELS * values <= _VALUES_IN_CACHE:
         return map_leading(function, shared, mapped)
     together = partial(map_leading, function)
     return jax.lax.platform_dependent(shared, mapped, cpu=partial(together, chunk=1), default=together)

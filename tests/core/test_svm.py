@@ -55,6 +55,15 @@ def test_too_little_room_for_a_pair_gives_no_answer():
     assert np.isnan(fit(data, np.ones(3), pair_clips=100)[0].biases).tolist() == [True, True, False]
 
 
+def test_masked_clips_change_nothing_and_are_not_multiplied():
+    data = blobs((2000, 2000), 300, spread=0.3)
+    few = data._replace(mask=np.arange(4000) % 100 == 7)
+    expected = SVC(kernel="linear", tol=1e-6).fit(data.x[few.mask], data.labels[few.mask]).coef_
+    np.testing.assert_allclose(fit(few, np.ones(2), pair_clips=48)[0].weights, expected, atol=0.01 * expected.max())
+    assert "4000x4000" not in fit.lower(few, np.ones(2), pair_clips=48).as_text()
+    assert np.isnan(fit(few, np.ones(2), pair_clips=32)[0].biases).all()
+
+
 def test_weights_stand_for_copies():
     data = blobs((90, 30), 10, spread=0.4)
     state, _ = fit(data, upsampling_weights(data.counts), 0.05, unit_range=True)

@@ -55,8 +55,8 @@ def fit_svm(
         c: The complexity constant.
         unit_range: Scale each feature to a range of 1 on the training clips, as Weka's SMO does.
         tolerance: How far a margin may violate the optimality conditions, as in LIBSVM and Weka.
-        pair_clips: The most clips that any two classes have, so that each pair is solved on its own rows alone. A pair
-            with more gets NaN. It is static.
+        pair_clips: The most clips that any two classes have, so that each pair is solved on its own rows alone. If two
+            have more, there are NaN. It is static.
 
     Returns:
         The state for `svm_scores`, and whether each pair converged, in how many steps.
@@ -82,7 +82,18 @@ def fit_svm(
     capacity = min(pair_clips or len(labels), len(labels))
 
     def by_newton() -> Plane:
-        return _by_newton(jnp.where(data.mask[:, None], scaling(data.x), 0), problem, pairs, capacity, tolerance)
+        # The classes, two at a time, have no more clips than this. The matrix may hold many other corpora.
+        rows, count = rows_where(data.mask)
+        rows = rows[: capacity * -(-data.classes // 2)]
+        real = jnp.arange(len(rows)) < count
+
+        def among_those(pair: Array) -> tuple[Array, Array]:
+            signs, costs = problem(pair)
+            return take(signs, rows), take(costs, rows) * real
+
+        points = jnp.where(real[:, None], scaling(take(data.x, rows)), 0)
+        planes = _by_newton(points, among_those, pairs, capacity, tolerance)
+        return planes._replace(bias=jnp.where(count > len(rows), jnp.nan, planes.bias))
 
     def by_coordinates() -> Plane:
         return jax.lax.map(lambda pair: solve_dual(data.x, scaling, *problem(pair), tolerance), pairs)
