@@ -37,13 +37,8 @@ def kept(
     """What `build` gives, which must follow from `identity` and the shapes of the arguments."""
     if (path := _path(identity, arguments, devices)) is None:
         return build()
-    with suppress(OSError, jax.errors.JaxRuntimeError):
-        content = path.read_bytes()
-        if hashlib.sha256(content[32:]).digest() == content[:32]:
-            if b"lapack_" in content:  # Lowering any factorisation is what loads LAPACK.
-                jax.jit(jax.lax.linalg.cholesky).lower(np.ones((1, 1), np.float32))
-            code, inputs, outputs = pickle.loads(content[32:])
-            return serialize_executable.deserialize_and_load(code, inputs, outputs, devices[0].client, devices)
+    with suppress(OSError, ValueError, jax.errors.JaxRuntimeError):
+        return _loaded(path, tuple(devices))
     # One that JAX's own cache has loaded would be stored without its machine code.
     with enable_compilation_cache(False):
         program = build()
@@ -53,6 +48,18 @@ def kept(
         with atomic_path(path) as partial:
             partial.write_bytes(hashlib.sha256(content).digest() + content)
     return program
+
+
+# A program takes up to a thousand of the 65,530 memory mappings that Linux allows.
+@functools.lru_cache(maxsize=16)
+def _loaded(path: Path, devices: tuple[Any, ...]) -> jax.stages.Compiled:
+    content = path.read_bytes()
+    if hashlib.sha256(content[32:]).digest() != content[:32]:
+        raise ValueError(f"{path} is damaged")
+    if b"lapack_" in content:  # Lowering any factorisation is what loads LAPACK.
+        jax.jit(jax.lax.linalg.cholesky).lower(np.ones((1, 1), np.float32))
+    code, inputs, outputs = pickle.loads(content[32:])
+    return serialize_executable.deserialize_and_load(code, inputs, outputs, devices[0].client, devices)
 
 
 class _Describer(pickle.Pickler):

@@ -79,7 +79,7 @@ def learners() -> Table:
         for size in SIZES:
             ours = _seconds("ours", name, *size)
             theirs = _seconds("peer", name, *size, deadline=15 + MOST_RATIO * ours)
-            ratio = f"{theirs / ours:.1f}x" if theirs < np.inf else f"over {MOST_RATIO}x"
+            ratio = f"{theirs / ours:.2g}x" if theirs < np.inf else f"over {MOST_RATIO}x"
             rows[-1].append(f"{1000 * ours:,.0f} ms, {ratio}")
         print(*rows[-1], sep=" | ", flush=True)
     return rows

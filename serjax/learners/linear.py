@@ -6,7 +6,7 @@ import jax
 from jaxtyping import Array, PRNGKeyArray
 
 from serjax.core.data import Data
-from serjax.core.models.svm import LARGEST_FACTORISED_ON_CPU, SVMInfo, SVMState, fit_svm, svm_scores
+from serjax.core.models.svm import SVMInfo, SVMState, fit_svm, suits_coordinates, svm_scores
 from serjax.core.resampling.weights import inverse_frequency_weights, upsampling_weights
 from serjax.learners.contract import Learner, static
 
@@ -34,11 +34,12 @@ class LinearSVM(Learner):
 
     def plan(self, data: Data) -> Self:
         two_largest = sum(sorted(data.counts.tolist())[-2:])
-        if jax.default_backend() == "cpu" and min(two_largest, data.x.shape[1]) > LARGEST_FACTORISED_ON_CPU:
-            return self.replace(pair_clips=None)  # Coordinate descent needs no room, so one program serves all.
         # Rounded up to a quarter of a power of two, so that folds share a program.
-        step = max(2 ** (two_largest.bit_length() - 3), 16)
-        return self.replace(pair_clips=min(step * -(-two_largest // step), len(data.x)))
+        step, (rows, features) = max(2 ** (two_largest.bit_length() - 3), 16), data.x.shape
+        room = min(step * -(-two_largest // step), rows)
+        # Coordinate descent needs no room, so one program then serves every training set.
+        is_shared = jax.default_backend() == "cpu" and all(suits_coordinates(n, features) for n in (room, rows))
+        return self.replace(pair_clips=None if is_shared else room)
 
     def fit(self, key: PRNGKeyArray, data: Data) -> tuple[SVMState, SVMInfo]:
         weights = (upsampling_weights if self.upsample else inverse_frequency_weights)(data.counts)

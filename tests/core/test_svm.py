@@ -24,7 +24,7 @@ def test_margins_agree_with_libsvm(features, spread, pair_clips):
 
 
 def test_a_cpus_coordinate_descent_agrees_with_libsvm(monkeypatch):
-    monkeypatch.setattr(svm, "LARGEST_FACTORISED_ON_CPU", 0)
+    monkeypatch.setattr(svm, "suits_coordinates", lambda *_: True)
     monkeypatch.setattr(svm, "dense_or_stepwise", lambda dense, stepwise: stepwise())
     assert_agrees_with_libsvm(jax.jit(partial(fit_svm), static_argnames="pair_clips"), 1200, 0.1, None)
 

@@ -1,4 +1,4 @@
-"""A CPU's SVM solver where both clips and features are many: dual coordinate descent (Hsieh et al. 2008)."""
+"""A CPU's SVM solver where features are many: dual coordinate descent (Hsieh et al. 2008)."""
 
 from functools import partial
 from typing import NamedTuple

@@ -17,7 +17,6 @@ from serjax.core.models.hinge_newton import Plane, solve_clips, solve_features
 from serjax.core.models.kernel import gram_matrix
 from serjax.core.normalization.scaling import Scaling, column_ranges
 
-LARGEST_FACTORISED_ON_CPU = 1280
 # The signs and the costs of the clips for a pair of classes. A clip of another class costs nothing.
 Problem = Callable[[Array], tuple[Array, Array]]
 
@@ -98,9 +97,14 @@ def fit_svm(
     def by_coordinates() -> Plane:
         return jax.lax.map(lambda pair: solve_dual(data.x, scaling, *problem(pair), tolerance), pairs)
 
-    is_small = min(capacity, data.x.shape[1]) <= LARGEST_FACTORISED_ON_CPU
-    weights, biases, converged, iterations = by_newton() if is_small else dense_or_stepwise(by_newton, by_coordinates)
+    has_choice = suits_coordinates(capacity, data.x.shape[1])
+    weights, biases, converged, iterations = dense_or_stepwise(by_newton, by_coordinates) if has_choice else by_newton()
     return SVMState(scaling, weights, biases, present), SVMInfo(converged, iterations)
+
+
+def suits_coordinates(pair_clips: int, features: int) -> bool:
+    """Whether a CPU is quicker by coordinate descent: where a factorisation is large, or the classes easily parted."""
+    return min(pair_clips, features) > 1280 or 256 < pair_clips <= 1.25 * features
 
 
 def _by_newton(points: Array, problem: Problem, pairs: np.ndarray, capacity: int, tolerance: Scalar) -> Plane:
