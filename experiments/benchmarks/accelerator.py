@@ -30,7 +30,7 @@ LEARNERS = {
     "is09": ("recognizer", "ridge", "svm", "nb", "rf", "mlp", "ensemble", "stack-svm"),
     "emo_large": ("recognizer", "svm", "nb"),
 }
-CLIPS_ENCODED, CLIPS_CHECKED = 600, 8
+CLIPS_ENCODED, CLIPS_ENCODED_ON_CPU, CLIPS_CHECKED = 2000, 100, 8
 Row = list[object]
 
 
@@ -116,7 +116,7 @@ def _rows() -> Iterator[Row]:
         datasets[name] = serjax.extract(serjax.Corpus("all", clips, FeatureMatrix(x, Acoustic(name).columns)))
         expected = _on_cpu(*Acoustic(name).pure(), signals[:CLIPS_CHECKED])
         yield [f"`{name}`: {_hours(signals)}", *seconds, _values_agree(x, expected, 1e-3)]
-    yield from _encoders(signals[:CLIPS_ENCODED])
+    yield from _encoders(signals[: CLIPS_ENCODED_ON_CPU if jax.default_backend() == "cpu" else CLIPS_ENCODED])
     for name, learners in LEARNERS.items():
         yield from _learners(datasets[name], learners)
     whole = datasets["emo_large"]

@@ -3,6 +3,7 @@
 import itertools
 import sys
 import time
+import timeit
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -85,7 +86,32 @@ def learners() -> Table:
     return rows
 
 
-GROUPS = {"learners": learners}
+def growth() -> Table:
+    """The second `evaluate` of 1,000 clips of 20 speakers in 4 classes with one seed, and of ten times each."""
+    import pandas as pd
+
+    import serjax
+    from serjax.corpora.corpus import FeatureMatrix
+
+    def seconds(learner: str, clips: int = 1000, speakers: int = 20, classes: int = 4, seeds: int = 1) -> float:
+        rng = np.random.default_rng(0)
+        labels, who = rng.integers(classes, size=clips), np.arange(clips) * speakers // clips
+        x = fau_aibo_like(clips, speakers)["x"] + rng.normal(0, 0.05, (classes, 384)).astype("f")[labels]
+        table = pd.DataFrame({"file": np.arange(clips), "speaker": who, "label": [f"c{n}" for n in labels]}).astype(str)
+        dataset = serjax.extract(serjax.Corpus("made", table, FeatureMatrix(x, tuple(map(str, range(384))))))
+        options = {"learner": learner, "seeds": seeds, "modes": ["per-clip"], "folds": 2}
+        return timeit.repeat(lambda: serjax.evaluate(dataset, **options).table, number=1, repeat=2)[1]
+
+    larger = {"clips": 10_000, "speakers": 200, "classes": 40, "seeds": 10}
+    rows: Table = [["learner", "at first", *(f"ten times the {name}" for name in larger)]]
+    for learner in ("recognizer", "svm", "nb", "ensemble"):
+        first = seconds(learner)
+        ratios = (f"{seconds(learner, **{name: size}) / first:.1f}x" for name, size in larger.items())
+        rows.append([f"`{learner}`", f"{first:.2f} s", *ratios])
+    return rows
+
+
+GROUPS = {"learners": learners, "growth": growth}
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
