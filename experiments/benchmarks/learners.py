@@ -87,7 +87,7 @@ def learners() -> Table:
 
 
 def growth() -> Table:
-    """The second `evaluate` of 1,000 clips of 20 speakers in 4 classes with one seed, and of ten times each."""
+    """The third `evaluate` of 1,000 clips of 20 speakers in 4 classes with one seed, and of ten times each."""
     import pandas as pd
 
     import serjax
@@ -100,7 +100,7 @@ def growth() -> Table:
         table = pd.DataFrame({"file": np.arange(clips), "speaker": who, "label": [f"c{n}" for n in labels]}).astype(str)
         dataset = serjax.extract(serjax.Corpus("made", table, FeatureMatrix(x, tuple(map(str, range(384))))))
         options = {"learner": learner, "seeds": seeds, "modes": ["per-clip"], "folds": 2}
-        return timeit.repeat(lambda: serjax.evaluate(dataset, **options).table, number=1, repeat=2)[1]
+        return timeit.repeat(lambda: serjax.evaluate(dataset, **options).table, number=1, repeat=3)[2]
 
     larger = {"clips": 10_000, "speakers": 200, "classes": 40, "seeds": 10}
     rows: Table = [["learner", "at first", *(f"ten times the {name}" for name in larger)]]
