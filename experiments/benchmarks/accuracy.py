@@ -27,6 +27,10 @@ def _dataset(name: str, features: str, labels: str | None = None) -> serjax.Data
     return serjax.extract(serjax.load_corpus(CORPORA / name, labels=labels), features)
 
 
+def _five_label_sets(features: str) -> list[serjax.Dataset]:
+    return [*(_dataset(folder.name, features) for folder in FOUR), _dataset("crema-d", features, "voice")]
+
+
 def ensemble_accuracy() -> Table:
     voice = serjax.ensemble_study(_dataset("crema-d", "is09", "voice"), test_speakers="1051-1091")
     soft = serjax.ensemble_study(_dataset("crema-d", "is09", "voice"), test_speakers="1051-1091", soft_labels=True)
@@ -55,8 +59,7 @@ def recognizer_accuracy() -> Table:
         ]
     ]
     for features in ("is09", "whisper-base:speech"):
-        datasets = [*(_dataset(folder.name, features) for folder in FOUR), _dataset("crema-d", features, "voice")]
-        runs = [serjax.evaluate(dataset) for dataset in datasets]
+        runs = [serjax.evaluate(dataset) for dataset in _five_label_sets(features)]
         uas = np.array([run.table["ua"] for run in runs])
         errors = "; ".join(
             " / ".join(f"{error:.3f}" for error in run.run["calibration_error"].values()) for run in runs[3:]
@@ -66,8 +69,7 @@ def recognizer_accuracy() -> Table:
 
 
 def augment_accuracy() -> Table:
-    sets = [*((folder.name, None) for folder in FOUR), ("crema-d", "voice")]
-    datasets = (_dataset(name, "whisper-base:speech", labels) for name, labels in sets)
+    datasets = _five_label_sets("whisper-base:speech")
     uas = [serjax.evaluate(dataset, modes=["per-clip"], augment=True).table["ua"][0] for dataset in datasets]
     header: list[object] = ["EmoDB", "RAVDESS", "nEMO", "CREMA-D acted", "CREMA-D voice", "mean"]
     return [header, [f"{ua:.1f}" for ua in (*uas, np.mean(uas))]]
@@ -75,9 +77,9 @@ def augment_accuracy() -> Table:
 
 def bfloat16() -> Table:
     exact, rounded = (_dataset("emodb", f"whisper-base:speech{option}") for option in ("", ":bfloat16"))
-    test = (split := serjax.speaker_splits(exact).folds[0]).test
+    split = serjax.speaker_splits(exact).folds[0]
     model = serjax.train(exact.take(split.train))
-    answers = [model.probabilities(dataset.x[test]).argmax(axis=1) for dataset in (exact, rounded)]
+    answers = [model.probabilities(dataset.x[split.test]).argmax(axis=1) for dataset in (exact, rounded)]
     uas = (f"{serjax.evaluate(dataset, modes=['per-clip']).table['ua'][0]:.1f}" for dataset in (exact, rounded))
     return [
         ["EmoDB's UA in float32", "in bfloat16", "a float32 model's answers that bfloat16 features change"],

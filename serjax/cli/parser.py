@@ -106,8 +106,7 @@ def _features(parser: argparse.ArgumentParser, default: str, several: bool = Fal
         "--features",
         help="is09, emo_large or an encoder such as whisper-base, wav2vec2-base-960h, owner/model@revision or a "
         "folder, with any :speech, :layers=1-4 or :bfloat16 after it, in JAX; is10, emobase, egemaps, compare, "
-        "opensmile:is09 or "
-        "opensmile:emo_large by openSMILE; several joined by +, an openSMILE "
+        "opensmile:is09 or opensmile:emo_large by openSMILE; several joined by +, an openSMILE "
         f".conf file, or a feature table (default: {default})" + ". Commas part the sets to compare" * several,
     )
     add("--skip-unreadable", action="store_true", help="leave out clips that cannot be read, and record them")

@@ -30,7 +30,7 @@ def fold_rows[Carry](step: Callable[..., Carry], start: Carry, mask: Bool[Array,
         rows, count = rows_where(mask)
         return fold_blocks(add, start, rows, count, _block(arrays[0].size // len(mask)))
 
-    return jax.lax.platform_dependent(cpu=in_blocks, default=lambda: step(start, mask, *arrays))
+    return dense_or_stepwise(lambda: step(start, mask, *arrays), in_blocks)
 
 
 def map_columns(function: Callable[[Array], Array], x: Float[Array, "rows columns"]) -> Float[Array, "*any columns"]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from serjax.core.signal import RATE
 from serjax.errors import InputError
 from serjax.features.cache import KEY_BYTES, digest
 from serjax.features.landmarks import LANDMARK, MOST_LANDMARKS, find_landmarks
@@ -121,7 +122,6 @@ class Decoded(NamedTuple):
 
 def decode(clips: Sequence[Clip], first: int = 0) -> Decoded:
     """Reads clips, numbering them from `first`."""
-    from serjax.core.signal import RATE
     from serjax.features.audio import read_audio
 
     decoded = Decoded([], [], [], {})
